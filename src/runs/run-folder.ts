@@ -1,0 +1,62 @@
+// The run folder: all that the server and the Python runner in colab/ know of each other.
+import { z } from "zod";
+import type { JsonObject } from "../base/json.js";
+
+export const FOLDER_VERSION = 1;
+
+export const FOLDER = {
+  /** In: a `Job`, written last, just before the start. */
+  job: "job.json",
+  /** In: the task's files. Out: what the code wrote. The code's working directory. */
+  work: "work",
+  /** Created exclusively by the one runner that gets to run the job. */
+  claim: "claim",
+  /** Append-only UTF-8, so that they can be read from an offset. */
+  stdout: "stdout.log",
+  stderr: "stderr.log",
+  /** The latest `Progress`, replaced whole. */
+  progress: "progress.json",
+  /** The global `result` as strict JSON; absent when the code set none. */
+  result: "result.json",
+  /** An `Exit`, written last, once no process of the run is left. */
+  exit: "exit.json",
+} as const;
+
+export interface Job {
+  readonly version: typeof FOLDER_VERSION;
+  /** The script, relative to `work`. */
+  readonly entry: string;
+  readonly params: JsonObject;
+  readonly args: readonly string[];
+  /** What is left of the time cap. A span rather than an instant, since clocks differ. */
+  readonly seconds: number;
+  readonly limits: {
+    readonly memory_bytes: number | null;
+    /** For each of stdout and stderr. */
+    readonly log_bytes: number;
+    readonly result_bytes: number;
+    readonly output_files: number;
+    /** For all that the code writes under `work`. */
+    readonly output_bytes: number;
+  };
+}
+
+export const progressSchema = z.object({
+  fraction: z.number().min(0).max(1).nullable(),
+  message: z.string().max(400).nullable(),
+});
+export type Progress = z.infer<typeof progressSchema>;
+
+export const exitSchema = z.object({
+  version: z.literal(FOLDER_VERSION),
+  outcome: z.enum(["completed", "failed", "timed_out", "cancelled"]),
+  /** The traceback, or a sentence that gives the cause; null for a completed run. */
+  error: z.string().nullable(),
+  /** From the runner's start until the code's last process had gone. */
+  seconds: z.number().nonnegative(),
+  /** Regular files that the code made or changed, relative to `work`, in order of name. */
+  files: z.array(z.object({ name: z.string(), bytes: z.number().int().nonnegative() })),
+  /** What was left out and why: a link, a file past a limit, a result too large. */
+  warnings: z.array(z.string()),
+});
+export type Exit = z.infer<typeof exitSchema>;
