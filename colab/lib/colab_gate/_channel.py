@@ -1,0 +1,35 @@
+"""The folder through which the user's processes and the runner talk, and the files in it."""
+
+from __future__ import annotations
+
+import os
+
+VARIABLE = "GATE_RUN_CHANNEL"
+
+# From the runner: what to run. In marshal's format, which unlike JSON needs no import.
+LAUNCH = "launch"
+# Both ways: see _board.
+BOARD = "board"
+# From the main process, as it ends. RESULT is empty when the script set none.
+RESULT = "result"
+WARNING = "warning"
+ERROR = "error"
+
+MAX_ERROR_BYTES = 8000
+
+# Read once, since the script may clear its environment.
+folder = os.environ.get(VARIABLE)
+
+
+def path_of(name: str) -> str:
+    assert folder is not None, "not inside a run"
+    return os.path.join(folder, name)
+
+
+def keep_end(text: str, max_bytes: int = MAX_ERROR_BYTES) -> str:
+    """Cuts from the front, because a traceback ends with its cause."""
+    data = text.encode(errors="backslashreplace")
+    if len(data) <= max_bytes:
+        return data.decode()
+    marker = "[start cut] "
+    return marker + data[len(marker) - max_bytes :].decode(errors="ignore")

@@ -1,0 +1,124 @@
+"""Runs the user's script as `python file.py` would, and tells the runner how it went."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import marshal
+import os
+import sys
+from importlib.machinery import ModuleSpec
+
+from . import _channel
+from ._source import Utf8Loader, load_folder_as_utf8
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+# multiprocessing gives a spawned child its main module by this name, if __main__ has one. By path,
+# the child would read the file for itself, without parameters and obeying a coding cookie.
+_MAIN_MODULE = "colab_gate_main"
+
+
+class Script:
+    def __init__(self) -> None:
+        with open(_channel.path_of(_channel.LAUNCH), "rb") as file:
+            launch = marshal.load(file)
+        self.work: str = launch["work"]
+        self.entry: str = launch["entry"]
+        self.args: list[str] = launch["args"]
+        self.params: dict[str, Any] = launch["params"]
+        self.result_bytes: int = launch["result_bytes"]
+        self.path = os.path.normpath(os.path.join(self.work, self.entry))
+        self.source = ""
+
+    def run(self, name: str, namespace: dict[str, Any]) -> None:
+        loader = Utf8Loader(name, self.path)
+        self.source = loader.get_source(name)
+        code = self._compile()
+        namespace.update(
+            self.params,
+            __name__=name,
+            __doc__=None,
+            __file__=self.path,
+            __cached__=None,
+            __loader__=loader,
+            __package__=None,
+            __spec__=ModuleSpec(_MAIN_MODULE, loader),
+            __builtins__=builtins,
+            __annotations__={},
+        )
+        sys.argv[:1] = [self.entry]
+        load_folder_as_utf8(self.work)
+        _explain_missing_input()
+        exec(code, namespace)
+
+    def _compile(self) -> CodeType:
+        if not self.params:
+            return compile(self.source, self.entry, "exec", dont_inherit=True)
+        from ._parameters import compile_with
+
+        return compile_with(self.params, self.source, self.entry)
+
+
+def run_as_main() -> None:
+    script = Script()
+    main = type(sys)("__main__")
+    sys.modules["__main__"] = main
+    os.chdir(script.work)
+    sys.argv[1:] = script.args
+    sys.path[0] = os.path.dirname(script.path)
+    main_pid = os.getpid()
+
+    def send(name: str, text: str) -> None:
+        if os.getpid() == main_pid:  # A child of os.fork() comes by here too.
+            with open(_channel.path_of(name), "wb") as file:
+                file.write(text.encode())
+
+    def send_result() -> None:
+        try:
+            send(_channel.RESULT, _encode_result(vars(main), script.result_bytes))
+        except Exception as error:
+            send(_channel.WARNING, f"The result was left out: {error}")
+
+    # The first registered is the last called: after the script's threads and its own handlers.
+    atexit.register(send_result)
+    try:
+        script.run("__main__", vars(main))
+    except SystemExit as request:
+        if request.code is not None and not isinstance(request.code, int):
+            send(_channel.ERROR, _channel.keep_end(f"The code exited with: {request.code}"))
+        raise
+    except BaseException as error:
+        from ._tracebacks import print_traceback
+
+        send(_channel.ERROR, _channel.keep_end(print_traceback(error, script)))
+        sys.exit(1)
+
+
+def run_in_spawned_child(namespace: dict[str, Any]) -> None:
+    Script().run("__mp_main__", namespace)
+
+
+def _encode_result(namespace: dict[str, Any], max_bytes: int) -> str:
+    if "result" not in namespace:
+        return ""
+    from ._strict_json import encode
+
+    return encode(namespace["result"], max_bytes)
+
+
+def _explain_missing_input() -> None:
+    read_line = builtins.input
+
+    def input(prompt: object = "") -> str:
+        try:
+            return read_line(prompt)  # The script may have put its own text in sys.stdin.
+        except EOFError:
+            raise EOFError(
+                "input() cannot work: nobody can type into a run. Pass the value as a parameter."
+            ) from None
+
+    builtins.input = input

@@ -1,0 +1,102 @@
+"""The runner's end of the channel. The code can write anything there, so all of it is checked."""
+
+from __future__ import annotations
+
+import json
+import marshal
+import os
+import stat
+import threading
+import time
+
+from colab_gate import _board, _channel, _strict_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .folder import RunFolder
+    from .job import Job
+
+_DEADLINE_TOLERANCE_SECONDS = 0.05
+_MAX_WARNING_BYTES = 400
+
+
+class Channel:
+    def __init__(self, folder: RunFolder, job: Job, seconds_left: float) -> None:
+        self._folder = folder
+        self._result_bytes = job.result_bytes
+        self._path = folder.path_of("channel")
+        self.environment = {_channel.VARIABLE: self._path}
+        os.makedirs(self._path, exist_ok=True)
+        launch = {
+            "work": folder.work,
+            "entry": job.entry,
+            "args": job.args,
+            "params": job.params,
+            "result_bytes": job.result_bytes,
+        }
+        with open(os.path.join(self._path, _channel.LAUNCH), "wb") as file:
+            marshal.dump(launch, file)
+        # Held open, so that it cannot be swapped for a link; not mapped, since it can be shortened.
+        self._board = open(os.path.join(self._path, _channel.BOARD), "w+b", 0)  # noqa: SIM115
+        self._board.write(bytes(_board.SIZE))
+        self._board_lock = threading.Lock()
+        self._deadline = 0.0
+        self._relayed_at = 0
+        self._relayed: tuple[float | None, str | None] | None = None
+        self.post_deadline(seconds_left)
+
+    def post_deadline(self, seconds_left: float) -> None:
+        deadline = time.time() + seconds_left
+        if abs(deadline - self._deadline) > _DEADLINE_TOLERANCE_SECONDS:
+            with self._board_lock:
+                self._board.seek(0)
+                self._board.write(_board.DEADLINE.pack(deadline))
+            self._deadline = deadline
+
+    def relay_progress(self) -> None:
+        with self._board_lock:
+            self._board.seek(0)
+            post = _board.latest_progress(self._board.read(_board.SIZE))
+            # An older post comes up when the newest is being overwritten.
+            if post is None or post[0] < self._relayed_at or post[1:] == self._relayed:
+                return
+            when, fraction, message = post
+            try:
+                self._folder.write_progress(fraction, message and _shorten(message))
+            except OSError:
+                return  # A full disk, or a reader on Windows. The next call tries again.
+            self._relayed_at, self._relayed = when, (fraction, message)
+
+    def relay_result(self, has_completed: bool) -> list[str]:
+        """Writes result.json if there is a result. Returns warnings."""
+        if warning := self._read(_channel.WARNING, _MAX_WARNING_BYTES):
+            return [warning]
+        text = self._read(_channel.RESULT, self._result_bytes)
+        if text is None and has_completed:
+            return ["The code left without Python's clean-up (os._exit?), so no result was read."]
+        if not text:
+            return []
+        try:
+            self._folder.write_result(_strict_json.encode(json.loads(text), self._result_bytes))
+        except (OSError, ValueError, RecursionError, _strict_json.TooLarge) as error:
+            return [f"The result was left out: {error}"]
+        return []
+
+    def read_error(self) -> str | None:
+        return self._read(_channel.ERROR, _channel.MAX_ERROR_BYTES)
+
+    def _read(self, name: str, max_bytes: int) -> str | None:
+        """Only once the code is dead, and cannot swap the file between the look and the read."""
+        path = os.path.join(self._path, name)
+        try:
+            if not stat.S_ISREG(os.lstat(path).st_mode):
+                return None
+            with open(path, "rb") as file:
+                return file.read(max_bytes).decode(errors="replace")
+        except OSError:
+            return None
+
+
+def _shorten(message: str) -> str:
+    """The server counts a message's length as JavaScript does, in UTF-16 units."""
+    return message.encode("utf-16-le")[: 2 * _board.MAX_MESSAGE].decode("utf-16-le", "ignore")

@@ -1,0 +1,113 @@
+import { mkdir, realpath, rm } from "node:fs/promises";
+import path from "node:path";
+import { GateError, ignoreMissing } from "../../base/errors.js";
+import type { Backend, Machine, MachineOrder } from "../../runs/backend.js";
+import { FOLDER } from "../../runs/run-folder.js";
+import { type Environment, runEnvironment } from "./environment.js";
+import { removeTree } from "./files.js";
+import { LOCAL, makeRunFolder, removeTempLink, shortTempPath } from "./layout.js";
+import { lazy } from "./lazy.js";
+import { LocalMachine } from "./machine.js";
+import type { PythonLocator } from "./python.js";
+import { type Launch, stopRunner } from "./runner.js";
+import { Sandbox } from "./sandbox.js";
+
+export interface LocalBackendOptions {
+  /** The parent of the run folders. */
+  readonly folder: string;
+  readonly python: PythonLocator;
+  /** Any name but "cpu" gets the machine's GPUs. */
+  readonly hardware: readonly string[];
+  readonly memoryBytes: number;
+  readonly sandbox: "auto" | "off";
+  /** What sandboxed code must not see, besides the user's home folder. */
+  readonly hiddenPaths: readonly string[];
+  /** The server's whole environment. Runs get an allowed part of it. */
+  readonly environment: Environment;
+}
+
+/** Runs code on this computer. A machine is a folder and the runner that works in it. */
+export class LocalBackend implements Backend {
+  readonly name = "local";
+  readonly memoryBytes: number;
+
+  private readonly sandbox = lazy(async () => {
+    const { sandbox, python, hiddenPaths, environment } = this.options;
+    if (sandbox === "off") return undefined;
+    const setting = { python: await python(), hiddenPaths, environment };
+    return Sandbox.probe({ ...setting, runsFolder: await this.makeRunsFolder() });
+  });
+
+  constructor(private readonly options: LocalBackendOptions) {
+    this.memoryBytes = options.memoryBytes;
+  }
+
+  /** False also while that cannot be found out, as without Python. No run starts in that state. */
+  isSandboxed(): Promise<boolean> {
+    return this.sandbox().then(Boolean, () => false);
+  }
+
+  async describe(): Promise<string> {
+    return (await this.isSandboxed())
+      ? "Runs on the gate's own computer, in a sandbox that hides the home folder and keeps the system read-only, with the network open."
+      : "Runs on the gate's own computer with no sandbox: the code can read and change all that the server's user can.";
+  }
+
+  async hardware(): Promise<readonly string[]> {
+    return this.options.hardware;
+  }
+
+  async acquire(order: MachineOrder): Promise<Machine> {
+    const folder = path.join(await this.makeRunsFolder(), folderNameOf(order));
+    // A run under way is found again even if its hardware has since left the settings.
+    if (!(await realpath(folder).catch(ignoreMissing))) {
+      this.requireHardware(order);
+      await makeRunFolder(folder);
+    }
+    return new LocalMachine(folder, () => this.prepareLaunch(folder, order));
+  }
+
+  async release(order: MachineOrder): Promise<void> {
+    const name = folderNameOf(order);
+    const runsFolder = await realpath(this.options.folder).catch(ignoreMissing);
+    if (!runsFolder) return;
+    const folder = path.join(runsFolder, name);
+    await stopRunner(folder);
+    // First, so that a runner which claims the half-removed folder finds nothing to run.
+    await rm(path.join(folder, FOLDER.job), { force: true, recursive: true });
+    await removeTempLink(folder);
+    await removeTree(folder);
+  }
+
+  private async prepareLaunch(folder: string, order: MachineOrder): Promise<Launch> {
+    this.requireHardware(order);
+    const hasGpu = order.hardware !== "cpu";
+    const [python, sandbox] = await Promise.all([this.options.python(), this.sandbox()]);
+    await makeRunFolder(folder); // A crash may have cut acquire() short.
+    const home = path.join(folder, LOCAL.home);
+    const temp = sandbox ? path.join(folder, LOCAL.temp) : await shortTempPath(folder);
+    return {
+      python: python.executable,
+      environment: runEnvironment(this.options.environment, { python, hasGpu, home, temp }),
+      sandbox: (await sandbox?.command(folder, hasGpu)) ?? [],
+    };
+  }
+
+  private requireHardware({ hardware }: MachineOrder): void {
+    if (this.options.hardware.includes(hardware)) return;
+    throw new GateError(
+      "hardware_unavailable",
+      `The local backend has no "${hardware}". Ask for one of: ${this.options.hardware.join(", ")}.`,
+    );
+  }
+
+  private async makeRunsFolder(): Promise<string> {
+    await mkdir(this.options.folder, { recursive: true, mode: 0o700 });
+    return realpath(this.options.folder);
+  }
+}
+
+function folderNameOf({ id }: MachineOrder): string {
+  if (/^\w[\w.-]*$/.test(id)) return id;
+  throw new GateError("invalid_arguments", `${JSON.stringify(id)} cannot name a machine.`);
+}

@@ -1,0 +1,46 @@
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { afterAll } from "vitest";
+import { LocalBackend, type LocalBackendOptions } from "../../../src/backends/local/backend.js";
+import { locatePython } from "../../../src/backends/local/python.js";
+import { describeWith, succeeds } from "../tools.js";
+
+/** COLAB_GATE_PYTHON runs these tests on another Python. */
+export const python = locatePython(process.env.COLAB_GATE_PYTHON, process.env);
+
+/** A gate's home that is removed after the file's tests, and backends that work in it. */
+export function temporaryGate(defaults: Partial<LocalBackendOptions> = {}) {
+  const root = realpathSync(mkdtempSync(path.join(os.tmpdir(), "colab-gate-test-")));
+  afterAll(() => rmSync(root, { recursive: true, force: true }));
+  const home = path.join(root, "gate");
+  const folder = path.join(home, "runs");
+  const create = (options: Partial<LocalBackendOptions> = {}) =>
+    new LocalBackend({
+      folder,
+      python,
+      hardware: ["cpu", "gpu"],
+      memoryBytes: 2 ** 31,
+      sandbox: "off",
+      hiddenPaths: [home],
+      environment: process.env,
+      ...defaults,
+      ...options,
+    });
+  return { root, home, folder, create, backend: create() };
+}
+
+/** Found out without our own probe, so that a broken probe fails tests rather than skips them. */
+export function describeWithBubblewrap(name: string, suite: () => void): void {
+  const works = succeeds(
+    "bwrap",
+    "--unshare-pid",
+    "--dev-bind",
+    "/",
+    "/",
+    "--proc",
+    "/proc",
+    "true",
+  );
+  describeWith("a working bubblewrap", works, name, suite);
+}

@@ -1,0 +1,163 @@
+// Drives one run through the Backend port, as the server's supervisor does.
+import { randomUUID } from "node:crypto";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { expect, onTestFinished, vi } from "vitest";
+import type { Backend, Machine, MachineOrder } from "../../src/runs/backend.js";
+import {
+  exitSchema,
+  FOLDER,
+  FOLDER_VERSION,
+  type Job,
+  progressSchema,
+} from "../../src/runs/run-folder.js";
+
+export const MIB = 1024 * 1024;
+
+export interface RunOptions extends Partial<Omit<Job, "limits" | "version">> {
+  readonly limits?: Partial<Job["limits"]>;
+  readonly files?: Readonly<Record<string, string>>;
+  readonly hardware?: string;
+}
+
+export function jobOf(options: RunOptions = {}): Job {
+  const { entry = "main.py", params = {}, args = [], seconds = 50, limits } = options;
+  return {
+    version: FOLDER_VERSION,
+    entry,
+    params,
+    args,
+    seconds,
+    limits: {
+      memory_bytes: 2048 * MIB,
+      log_bytes: MIB,
+      result_bytes: 100_000,
+      output_files: 100,
+      output_bytes: 50 * MIB,
+      ...limits,
+    },
+  };
+}
+
+/** Lets Python be written indented, and with its backslashes as they are. */
+export function py(template: TemplateStringsArray, ...values: unknown[]): string {
+  const text = String.raw(template, ...values).replace(/^\n/, "");
+  const indent = /^ */.exec(text)![0];
+  return `${text.replaceAll(new RegExp(`^${indent}`, "gm"), "").trimEnd()}\n`;
+}
+
+/** Python that returns once the test has put the file `name` in the working folder. */
+export function waitFor(name: string): string {
+  return `while not __import__("os").path.exists("${name}"): __import__("time").sleep(0.01)`;
+}
+
+export class Run {
+  constructor(
+    readonly order: MachineOrder,
+    readonly machine: Machine,
+  ) {}
+
+  /** All but the start. The machine is released when the test ends. */
+  static async prepare(backend: Backend, code: string, options: RunOptions = {}): Promise<Run> {
+    const order = { id: `run_${randomUUID()}`, hardware: options.hardware ?? "cpu" };
+    const run = new Run(order, await backend.acquire(order));
+    onTestFinished(() => backend.release(order));
+    const job = jobOf(options);
+    for (const [name, text] of Object.entries({ [job.entry]: code, ...options.files })) {
+      await run.put(`${FOLDER.work}/${name}`, text);
+    }
+    await run.put(FOLDER.job, JSON.stringify(job));
+    return run;
+  }
+
+  static async start(backend: Backend, code: string, options?: RunOptions): Promise<Run> {
+    const run = await Run.prepare(backend, code, options);
+    await run.machine.start();
+    return run;
+  }
+
+  static async toEnd(backend: Backend, code: string, options?: RunOptions) {
+    return (await Run.start(backend, code, options)).ended();
+  }
+
+  /** The same run as another server would find it. */
+  async through(backend: Backend): Promise<Run> {
+    return new Run(this.order, await backend.acquire(this.order));
+  }
+
+  put(path: string, text: string): Promise<void> {
+    return this.machine.put(path, Readable.from([Buffer.from(text)]));
+  }
+
+  async bytes(path: string, offset?: number): Promise<Buffer | undefined> {
+    const stream = await this.machine.read(path, offset);
+    return stream && buffer(stream);
+  }
+
+  /** Throws on anything but valid UTF-8. */
+  async text(path: string, offset?: number): Promise<string | undefined> {
+    const bytes = await this.bytes(path, offset);
+    return bytes && new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  }
+
+  async json(path: string): Promise<any> {
+    const text = await this.text(path);
+    return text === undefined ? undefined : JSON.parse(text);
+  }
+
+  async progress() {
+    return progressSchema.optional().parse(await this.json(FOLDER.progress));
+  }
+
+  async printed(text: string): Promise<void> {
+    await vi.waitUntil(async () => (await this.text(FOLDER.stdout))?.includes(text), {
+      timeout: 30_000,
+      interval: 20,
+    });
+  }
+
+  async ended() {
+    for (;;) {
+      const wasRunning = await this.machine.isRunning();
+      const exit = await this.json(FOLDER.exit);
+      if (exit) {
+        return {
+          ...exitSchema.parse(exit),
+          result: await this.json(FOLDER.result),
+          stdout: (await this.text(FOLDER.stdout)) ?? "",
+          stderr: (await this.text(FOLDER.stderr)) ?? "",
+          progress: await this.progress(),
+          run: this,
+        };
+      }
+      if (!wasRunning) throw new Error(`The run was lost: ${await this.text("runner.log")}`);
+      await this.machine.nextChange(AbortSignal.timeout(30_000));
+    }
+  }
+}
+
+/** The result of code that must complete. */
+export async function resultOf(backend: Backend, code: string, options?: RunOptions): Promise<any> {
+  const { outcome, error, result } = await Run.toEnd(backend, code, options);
+  expect({ outcome, error }).toEqual({ outcome: "completed", error: null });
+  return result;
+}
+
+/** Python that leaves a child and a double-forked daemon behind, then prints "spawned". */
+export function spawnStragglers(marker: string): string {
+  return py`
+    import os, subprocess, sys
+    def straggle():
+        code = "import signal, time; signal.signal(15, signal.SIG_IGN); print(); time.sleep(120)"
+        child = subprocess.Popen([sys.executable, "-uc", code, "${marker}"], stdout=subprocess.PIPE)
+        child.stdout.readline()
+    if os.fork() == 0:
+        # Only Linux can follow a process that also leaves the session.
+        os.setsid() if sys.platform == "linux" else os.setpgrp()
+        straggle()
+        os._exit(0)
+    straggle()
+    os.wait()
+    print("spawned")
+  `;
+}
