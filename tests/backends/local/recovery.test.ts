@@ -8,7 +8,8 @@ import { promisify } from "node:util";
 import { expect, it, onTestFinished } from "vitest";
 import { FOLDER } from "../../../src/runs/run-folder.js";
 import { jobOf, MIB, py, Run, waitFor } from "../run.js";
-import { describeWithBubblewrap, python, temporaryGate } from "./fixture.js";
+import { describeWith, succeeds } from "../tools.js";
+import { python, temporaryGate } from "./fixture.js";
 
 const gate = temporaryGate();
 
@@ -125,7 +126,19 @@ it.runIf(process.platform === "linux")("keeps its memory flat under an endless l
 });
 
 // Bubblewrap is here only to give the server a small disk of its own.
-describeWithBubblewrap("on a small disk", () => {
+const canSizeDisk = succeeds(
+  "bwrap",
+  "--bind",
+  "/",
+  "/",
+  "--size",
+  "4096",
+  "--tmpfs",
+  "/tmp",
+  "true",
+);
+
+describeWith("a bubblewrap with --size", canSizeDisk, "on a small disk", () => {
   async function exitOf(code: string) {
     const disk = path.join(gate.root, "disk");
     mkdirSync(disk, { recursive: true });
