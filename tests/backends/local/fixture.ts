@@ -1,7 +1,8 @@
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, realpathSync, rmSync } from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { afterAll } from "vitest";
+import { afterAll, beforeAll } from "vitest";
 import { LocalBackend, type LocalBackendOptions } from "../../../src/backends/local/backend.js";
 import { locatePython } from "../../../src/backends/local/python.js";
 import { describeWith, succeeds } from "../tools.js";
@@ -11,7 +12,8 @@ export const python = locatePython(process.env.COLAB_GATE_PYTHON, process.env);
 
 /** A gate's home that is removed after the file's tests, and backends that work in it. */
 export function temporaryGate(defaults: Partial<LocalBackendOptions> = {}) {
-  const root = realpathSync(mkdtempSync(path.join(os.tmpdir(), "colab-gate-test-")));
+  const root = path.join(realpathSync(os.tmpdir()), `colab-gate-test-${randomUUID()}`);
+  beforeAll(() => mkdirSync(root, { mode: 0o700 }));
   afterAll(() => rmSync(root, { recursive: true, force: true }));
   const home = path.join(root, "gate");
   const folder = path.join(home, "runs");
