@@ -37,6 +37,7 @@ export function runCommand(
         if (!error) return resolve({ ended: "well", stdout });
         if (error.killed)
           return resolve({ ended: "too_late", reason: "it did not answer in time" });
+        if (error.code === "ENOENT") return resolve({ ended: "badly", reason: "it was not found" });
         const reason = lastLine(stderr) || `it failed with ${error.signal ?? error.code}`;
         resolve({ ended: error.signal ? "by_signal" : "badly", reason });
       },
