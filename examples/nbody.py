@@ -15,7 +15,7 @@ try:
 except ImportError:  # Run as plain `python nbody.py`.
     progress = None
 
-years = 16_000
+years = 20_000
 step_days = 10.0
 
 G = 4 * math.pi**2  # In astronomical units, years and solar masses.
