@@ -1,15 +1,21 @@
-export type ErrorCode =
-  | "already_ended"
-  | "backend_unavailable"
-  | "budget_exceeded"
-  | "hardware_unavailable"
-  | "idempotency_conflict"
-  | "internal_error"
-  | "invalid_arguments"
-  | "limit_exceeded"
-  | "not_found"
-  | "storage_failed"
-  | "syntax_error";
+/** Each error's code, with the status that it has outside MCP. */
+export const HTTP_STATUS = {
+  already_ended: 409,
+  backend_unavailable: 409,
+  budget_exceeded: 409,
+  forbidden: 403,
+  hardware_unavailable: 409,
+  idempotency_conflict: 409,
+  internal_error: 500,
+  invalid_arguments: 400,
+  limit_exceeded: 413,
+  not_found: 404,
+  storage_failed: 507,
+  syntax_error: 400,
+  unauthorized: 401,
+} as const;
+
+export type ErrorCode = keyof typeof HTTP_STATUS;
 
 /** A refusal that the caller can act on. Its message is safe to show and names the next step. */
 export class GateError extends Error {
@@ -20,6 +26,10 @@ export class GateError extends Error {
   ) {
     super(message);
   }
+}
+
+export function notFound(what: string, id: string, listedBy: string): GateError {
+  return new GateError("not_found", `There is no ${what} ${JSON.stringify(id)}. See ${listedBy}.`);
 }
 
 /** Wrong usage or settings: a command prints the message and exits with 2. */
@@ -38,4 +48,20 @@ export function codeOf(error: unknown): unknown {
 export function ignoreMissing(error: unknown): undefined {
   if (codeOf(error) === "ENOENT") return undefined;
   throw error;
+}
+
+export interface FailureEnvelope {
+  readonly success: false;
+  readonly error: ErrorCode;
+  readonly message: string;
+  readonly data?: Readonly<Record<string, unknown>>;
+}
+
+/** Only a `GateError` is written for callers. Any other may hold paths or secrets. */
+export function failureEnvelope(error: unknown): FailureEnvelope {
+  if (error instanceof GateError) {
+    return { success: false, error: error.code, message: error.message, data: error.details };
+  }
+  const message = "The server failed. Try again; if it fails again, its log has the cause.";
+  return { success: false, error: "internal_error", message };
 }

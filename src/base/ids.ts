@@ -1,0 +1,30 @@
+import { createHash, randomBytes } from "node:crypto";
+import { configure } from "safe-stable-stringify";
+
+/** An id such as `run_3fa85f6457174562`. The prefix tells people and commands what it names. */
+export function newId(prefix: string): string {
+  return `${prefix}_${randomBytes(8).toString("hex")}`;
+}
+
+/** A key or a link token. The fixed form lets the redactor find one that it was never told of. */
+export function newToken(): string {
+  return `cg_${randomBytes(24).toString("hex")}`;
+}
+
+export const TOKEN_PATTERN = /cg_[0-9a-f]{16,}/g;
+
+export function sha256(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+const canonicalJson = configure({ deterministic: true });
+
+/** The hash of a JSON value, whatever the order of its keys. */
+export function hashOf(value: object): string {
+  return sha256(canonicalJson(value) ?? "");
+}
+
+/** An id that is the same for the same parts, so that writing a record twice makes one. */
+export function derivedId(prefix: string, ...parts: readonly string[]): string {
+  return `${prefix}_${hashOf(parts).slice(0, 16)}`;
+}

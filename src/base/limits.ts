@@ -1,0 +1,35 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+const GIB = 1024 * MIB;
+
+/** Every bound on input and output. docs/reference.md has the same table for users. */
+export const LIMITS = {
+  httpBodyBytes: 8 * MIB,
+  replyBytes: 16_000,
+  imageBytes: 3 * MIB,
+  waitSeconds: 50,
+  pageSize: 100,
+  auditEvents: 10_000,
+  adminBodyBytes: 64 * KIB,
+
+  codeBytes: MIB,
+  filenameChars: 120,
+  paramsBytes: 64 * KIB,
+  argsCount: 200,
+  argsBytes: 16 * KIB,
+  jsonDepth: 32,
+  textChars: 2000,
+  minRunMinutes: 0.01,
+  maxRunMinutes: 7 * 24 * 60,
+
+  logBytes: 10 * MIB,
+  resultBytes: 10 * MIB,
+  outputFiles: 1000,
+  outputBytes: 10 * GIB,
+
+  pendingRequests: 100,
+  queuedRuns: 500,
+  activeTimers: 20_000,
+  callbackDataBytes: 4 * KIB,
+  timerDays: 3660,
+} as const;

@@ -1,0 +1,46 @@
+import { jsonBytes } from "./json.js";
+
+// Controls, line separators, and the characters that reorder text or show as nothing.
+const UNSEEN = /(?![\t\n])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+// These two only shape an emoji, and would litter every message that has one.
+const EMOJI_GLUE = /(?<=\p{Extended_Pictographic}|\p{Emoji_Modifier})(?:\uFE0F\u200D?|\u200D)/gu;
+
+/** Spells out whatever could make untrusted text look like something else. */
+export function visible(text: string): string {
+  return text
+    .replaceAll("\r\n", "\n")
+    .replace(EMOJI_GLUE, "")
+    .replace(UNSEEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
+}
+
+/** Untrusted text for a place that has one line: a subject, a table cell. */
+export function oneLine(text: string, maxChars = 200): string {
+  return clip(visible(text).replace(/\s+/g, " ").trim(), maxChars);
+}
+
+export function clip(text: string, maxChars: number): string {
+  return text.length <= maxChars ? text : `${head(text, maxChars - 1)}…`;
+}
+
+/** The first `chars` characters, less half a surrogate pair. */
+export function head(text: string, chars: number): string {
+  return text.slice(0, chars).replace(/\p{Cs}$/u, "");
+}
+
+function tail(text: string, chars: number): string {
+  return text.slice(text.length - chars).replace(/^\p{Cs}/u, "");
+}
+
+/** The longest start or end of `text` that takes at most `bytes` once it is written as JSON. */
+export function fitJson(text: string, bytes: number, keep: "start" | "end"): string {
+  const cut = keep === "start" ? head : tail;
+  let fitted = cut(text, Math.min(text.length, bytes));
+  for (let size = jsonBytes(fitted); size > bytes; size = jsonBytes(fitted)) {
+    fitted = cut(text, Math.floor((fitted.length * bytes) / size));
+  }
+  return fitted;
+}
+
+export function lastLines(text: string, count: number): string {
+  return text.trimEnd().split("\n").slice(-count).join("\n");
+}

@@ -1,0 +1,22 @@
+import { VARIABLE_NAMES } from "./names.js";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** The one place that reads the process's environment. */
+export function processEnvironment(): Environment {
+  return process.env;
+}
+
+/** The environment less its settings, and the names of those that had a value. */
+export function withoutSettings(environment: Environment): {
+  rest: Environment;
+  removed: string[];
+} {
+  // Windows ignores the case of a variable's name.
+  const isSetting = (name: string): boolean => VARIABLE_NAMES.includes(name.toUpperCase());
+  const entries = Object.entries(environment);
+  return {
+    rest: Object.fromEntries(entries.filter(([name]) => !isSetting(name))),
+    removed: entries.filter(([name, value]) => isSetting(name) && value).map(([name]) => name),
+  };
+}

@@ -1,0 +1,75 @@
+import { chmodSync, existsSync, mkdirSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { messageOf, UsageError } from "../base/errors.js";
+import type { Environment } from "./environment.js";
+
+/** Where one installation keeps its settings and state. */
+export interface Home {
+  readonly path: string;
+  readonly envFile: string;
+  readonly agentKeyFile: string;
+  readonly adminKeyFile: string;
+  /** Says where the running server listens. */
+  readonly serverFile: string;
+  readonly lock: string;
+  readonly store: string;
+  readonly blobs: string;
+  readonly localRuns: string;
+  readonly logs: string;
+}
+
+export function locateHome(environment: Environment): Home {
+  const chosen = environment.COLAB_GATE_HOME?.trim();
+  const path = chosen ? resolvePath(".", chosen) : join(configFolder(environment), "colab-gate");
+  return {
+    path,
+    envFile: join(path, ".env"),
+    agentKeyFile: join(path, "agent.key"),
+    adminKeyFile: join(path, "admin.key"),
+    serverFile: join(path, "server.json"),
+    lock: join(path, "lock"),
+    store: join(path, "store"),
+    blobs: join(path, "blobs"),
+    localRuns: join(path, "runs"),
+    logs: join(path, "logs"),
+  };
+}
+
+/** Understands `~`, which neither a .env file nor an MCP client's configuration expands. */
+export function resolvePath(base: string, path: string): string {
+  return resolve(
+    base,
+    path.replace(/^~(?=$|[/\\])/, () => homedir()),
+  );
+}
+
+function configFolder(environment: Environment): string {
+  if (process.platform === "win32") {
+    return environment.APPDATA || join(homedir(), "AppData", "Roaming");
+  }
+  if (process.platform === "darwin") return join(homedir(), "Library", "Application Support");
+  return environment.XDG_CONFIG_HOME || join(homedir(), ".config");
+}
+
+const STICKY = 0o1000;
+
+/** Makes the home if need be, and closes it and its secrets to other users. */
+export function prepareHome(home: Home): void {
+  try {
+    mkdirSync(home.path, { recursive: true, mode: 0o700 });
+    if (statSync(home.path).mode & STICKY) throw new Error("it is a folder that users share");
+    chmodSync(home.path, 0o700);
+  } catch (error) {
+    throw new UsageError(
+      `${home.path} cannot be the home: ${messageOf(error)}. Set COLAB_GATE_HOME to a folder of its own.`,
+    );
+  }
+  for (const secret of [home.envFile, home.agentKeyFile, home.adminKeyFile]) {
+    try {
+      if (existsSync(secret)) chmodSync(secret, 0o600);
+    } catch {
+      // A file that is mounted read-only is still behind the home's own mode.
+    }
+  }
+}

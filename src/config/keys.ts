@@ -1,0 +1,55 @@
+import { existsSync, readFileSync } from "node:fs";
+import { replaceFile } from "../base/durable-file.js";
+import { UsageError } from "../base/errors.js";
+import { newToken } from "../base/ids.js";
+import { readEnvFile } from "./env-file.js";
+import type { Environment } from "./environment.js";
+import type { Home } from "./home.js";
+import { lookUp } from "./sources.js";
+
+export type Role = "agent" | "admin";
+export type Keys = Readonly<Record<Role, string>>;
+
+export const KEY_SETTING = {
+  agent: "COLAB_GATE_AGENT_KEY",
+  admin: "COLAB_GATE_ADMIN_KEY",
+} as const;
+
+function keyFile(home: Home, role: Role): string {
+  return role === "agent" ? home.agentKeyFile : home.adminKeyFile;
+}
+
+function storedKey(home: Home, role: Role): string | undefined {
+  const path = keyFile(home, role);
+  return (existsSync(path) && readFileSync(path, "utf8").trim()) || undefined;
+}
+
+/** The server's keys: those in the settings, else the home's, which the first start makes. */
+export async function ensureKeys(home: Home, configured: Partial<Keys>): Promise<Keys> {
+  const ensure = async (role: Role): Promise<string> => {
+    const existing = configured[role] ?? storedKey(home, role);
+    if (existing) return existing;
+    const key = newToken();
+    await replaceFile(keyFile(home, role), `${key}\n`);
+    return key;
+  };
+  const keys = { agent: await ensure("agent"), admin: await ensure("admin") };
+  if (keys.agent === keys.admin) {
+    throw new UsageError(
+      "COLAB_GATE_AGENT_KEY and COLAB_GATE_ADMIN_KEY must differ, or an agent could approve its own runs.",
+    );
+  }
+  return keys;
+}
+
+/** The key that a command's own environment gives. */
+export function ownKey(home: Home, environment: Environment, role: Role): string | undefined {
+  return lookUp(KEY_SETTING[role], environment, home)?.value;
+}
+
+/** The keys that the running server may have: the environment's, the .env's, the stored one. */
+export function knownKeys(home: Home, environment: Environment, role: Role): string[] {
+  const file = readEnvFile(home.envFile) ?? {};
+  const keys = [ownKey(home, environment, role), ownKey(home, file, role), storedKey(home, role)];
+  return keys.filter((key) => key !== undefined);
+}

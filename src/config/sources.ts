@@ -1,0 +1,70 @@
+import { readFileSync } from "node:fs";
+import { closest } from "fastest-levenshtein";
+import { messageOf, UsageError } from "../base/errors.js";
+import { readEnvFile } from "./env-file.js";
+import type { Environment } from "./environment.js";
+import { type Home, resolvePath } from "./home.js";
+import { SECRET_NAMES, SETTING_NAMES, type SettingName, VARIABLE_NAMES } from "./names.js";
+
+export type RawSettings = Readonly<Partial<Record<SettingName, string>>>;
+
+/** The settings as they were typed, before any is checked. */
+export interface Sources {
+  readonly values: RawSettings;
+  /** The files that secrets were read from. */
+  readonly secretFiles: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+/** The environment wins over the home's .env. An empty value is an unset one. */
+export function readSources(home: Home, environment: Environment): Sources {
+  const file = readEnvFile(home.envFile) ?? {};
+  const values: Partial<Record<SettingName, string>> = {};
+  const secretFiles: string[] = [];
+  for (const name of SETTING_NAMES) {
+    const found = lookUp(name, environment, home) ?? lookUp(name, file, home);
+    if (found) values[name] = found.value;
+    if (found?.file) secretFiles.push(found.file);
+  }
+  const warnings = [
+    ...unknownNames(Object.keys(environment).filter((name) => name.startsWith("COLAB_GATE_"))),
+    ...unknownNames(Object.keys(file)),
+  ];
+  if (file.COLAB_GATE_HOME) {
+    warnings.push(
+      "COLAB_GATE_HOME has no effect in the home's own .env. Set it in the environment.",
+    );
+  }
+  return { values, secretFiles, warnings: [...new Set(warnings)] };
+}
+
+/** One setting from one source, by its own name or, for a secret, by NAME_FILE. */
+export function lookUp(
+  name: SettingName,
+  source: Environment,
+  home: Home,
+): { value: string; file?: string } | undefined {
+  const value = source[name]?.trim();
+  const fileName = SECRET_NAMES.includes(name) ? source[`${name}_FILE`]?.trim() : undefined;
+  if (value && fileName) throw new UsageError(`Set ${name} or ${name}_FILE, not both.`);
+  if (!fileName) return value ? { value } : undefined;
+
+  const file = resolvePath(home.path, fileName);
+  try {
+    const secret = readFileSync(file, "utf8").trim();
+    if (secret) return { value: secret, file };
+  } catch (error) {
+    throw new UsageError(`${name}_FILE must name a readable file: ${messageOf(error)}`);
+  }
+  throw new UsageError(`${name}_FILE names an empty file: ${file}`);
+}
+
+function unknownNames(names: readonly string[]): string[] {
+  const known = ["COLAB_GATE_HOME", ...VARIABLE_NAMES];
+  return names
+    .filter((name) => !known.includes(name))
+    .map(
+      (name) =>
+        `${name} is not a setting, so it is ignored. The nearest is ${closest(name, known)}.`,
+    );
+}
