@@ -1,0 +1,34 @@
+import type { Readable } from "node:stream";
+
+/** Bytes that never change, addressed by their SHA-256. */
+export interface BlobRef {
+  readonly hash: string;
+  readonly bytes: number;
+}
+
+export interface ByteRange {
+  readonly offset: number;
+  readonly length: number;
+}
+
+/** Code, outputs and logs: what is too large for a record. */
+export interface Blobs {
+  /** Durable once it resolves. */
+  put(tenant: string, content: string | AsyncIterable<Uint8Array>): Promise<BlobRef>;
+  /** The whole blob. The stream fails at its end if the bytes do not have the blob's hash. */
+  open(tenant: string, blob: BlobRef): Readable;
+  read(tenant: string, blob: BlobRef, range: ByteRange): Promise<Buffer>;
+
+  /** Writes a growing log from `offset` on. Writing the same part again does no harm. */
+  writeLog(
+    tenant: string,
+    name: string,
+    offset: number,
+    content: AsyncIterable<Uint8Array>,
+  ): Promise<void>;
+  /** Makes what was written durable. */
+  syncLog(tenant: string, name: string): Promise<void>;
+  /** Zero for a log that was never written. */
+  logSize(tenant: string, name: string): Promise<number>;
+  readLog(tenant: string, name: string, range: ByteRange): Promise<Buffer>;
+}

@@ -1,0 +1,23 @@
+import { codeOf, GateError } from "../base/errors.js";
+
+/** What is stored cannot be read. It is never reset: the message names it for a person. */
+export class DamagedStoreError extends Error {}
+
+/** Tells a caller that a write failed, without the server's paths. */
+export function storageFailure(cause: unknown): GateError {
+  const code = codeOf(cause);
+  const reason =
+    code === "ENOSPC" || code === "EDQUOT"
+      ? "The server's disk is full"
+      : `The server could not write to its disk${typeof code === "string" ? ` (${code})` : ""}`;
+  const error = new GateError(
+    "storage_failed",
+    `${reason}, so nothing was stored. Once the admin has made room or mended it, call again.`,
+  );
+  error.cause = cause;
+  return error;
+}
+
+export function isStorageFailure(error: unknown): boolean {
+  return error instanceof GateError && error.code === "storage_failed";
+}

@@ -1,0 +1,110 @@
+import { createHash, randomUUID } from "node:crypto";
+import { constants, createReadStream } from "node:fs";
+import { mkdir, open, rm, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { renameSynced, writeSynced } from "../base/durable-file.js";
+import { ignoreMissing } from "../base/errors.js";
+import type { BlobRef, Blobs, ByteRange } from "./blobs.js";
+import { DamagedStoreError, storageFailure } from "./errors.js";
+
+/** Blobs as files in a folder that this process owns. */
+export class FileBlobs implements Blobs {
+  private constructor(private readonly root: string) {}
+
+  static async open(root: string): Promise<FileBlobs> {
+    // What a killed server was still writing.
+    await rm(join(root, ".incoming"), { recursive: true, force: true });
+    return new FileBlobs(root);
+  }
+
+  async put(tenant: string, content: string | AsyncIterable<Uint8Array>): Promise<BlobRef> {
+    const digest = createHash("sha256");
+    let bytes = 0;
+    async function* measured(): AsyncIterable<Uint8Array> {
+      for await (const chunk of typeof content === "string" ? [Buffer.from(content)] : content) {
+        digest.update(chunk);
+        bytes += chunk.length;
+        yield chunk;
+      }
+    }
+    try {
+      const incoming = await withFolder(join(this.root, ".incoming", randomUUID()));
+      await writeSynced(incoming, measured());
+      const blob = { hash: digest.digest("hex"), bytes };
+      await renameSynced(incoming, await withFolder(this.blobPath(tenant, blob)));
+      return blob;
+    } catch (error) {
+      throw storageFailure(error);
+    }
+  }
+
+  open(tenant: string, blob: BlobRef): Readable {
+    const path = this.blobPath(tenant, blob);
+    async function* verified(): AsyncIterable<Buffer> {
+      const digest = createHash("sha256");
+      const file = await open(path).catch(ignoreMissing);
+      if (!file) throw new DamagedStoreError(`The stored file ${path} is missing.`);
+      for await (const chunk of file.createReadStream()) {
+        digest.update(chunk);
+        yield chunk;
+      }
+      if (digest.digest("hex") !== blob.hash) {
+        throw new DamagedStoreError(`The stored file ${path} was changed after it was written.`);
+      }
+    }
+    return Readable.from(verified(), { objectMode: false });
+  }
+
+  read(tenant: string, blob: BlobRef, range: ByteRange): Promise<Buffer> {
+    return readRange(this.blobPath(tenant, blob), range);
+  }
+
+  async writeLog(
+    tenant: string,
+    name: string,
+    offset: number,
+    content: AsyncIterable<Uint8Array>,
+  ): Promise<void> {
+    try {
+      const path = await withFolder(this.logPath(tenant, name));
+      const file = await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
+      await pipeline(content, file.createWriteStream({ start: offset }));
+    } catch (error) {
+      throw storageFailure(error);
+    }
+  }
+
+  async syncLog(tenant: string, name: string): Promise<void> {
+    const file = await open(this.logPath(tenant, name), "r+").catch(ignoreMissing);
+    await file?.sync().finally(() => file.close());
+  }
+
+  async logSize(tenant: string, name: string): Promise<number> {
+    return (await stat(this.logPath(tenant, name)).catch(ignoreMissing))?.size ?? 0;
+  }
+
+  readLog(tenant: string, name: string, range: ByteRange): Promise<Buffer> {
+    return readRange(this.logPath(tenant, name), range);
+  }
+
+  private blobPath(tenant: string, { hash }: BlobRef): string {
+    return join(this.root, tenant, hash.slice(0, 2), hash);
+  }
+
+  private logPath(tenant: string, name: string): string {
+    return join(this.root, tenant, "logs", name);
+  }
+}
+
+async function withFolder(path: string): Promise<string> {
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  return path;
+}
+
+async function readRange(path: string, { offset, length }: ByteRange): Promise<Buffer> {
+  if (length <= 0) return Buffer.alloc(0);
+  return buffer(createReadStream(path, { start: offset, end: offset + length - 1 }));
+}

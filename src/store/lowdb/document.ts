@@ -1,0 +1,106 @@
+import { readFile } from "node:fs/promises";
+import { crc32 } from "node:zlib";
+import type { Adapter } from "lowdb";
+import { z } from "zod";
+import { replaceFile } from "../../base/durable-file.js";
+import { ignoreMissing, messageOf } from "../../base/errors.js";
+import { DamagedStoreError } from "../errors.js";
+import { type Catalogue, parseFrozen, type Row } from "./row.js";
+
+const FORMAT = 1;
+
+/** What is unfinished, and what has finished but may not be in history yet. */
+export interface LiveDocument {
+  /** Counts commits. */
+  readonly commit: number;
+  /** History has all that had finished by this commit. */
+  readonly archived: number;
+  /** The last `seq` that was given to a row. */
+  readonly seq: number;
+  readonly tenants: readonly string[];
+  readonly rows: readonly Row[];
+}
+
+const counter = z.number().int().nonnegative();
+const fileSchema = z.object({
+  commit: counter,
+  archived: counter,
+  seq: counter,
+  tenants: z.array(z.string()),
+  rows: z.array(z.unknown()),
+  checksum: counter,
+});
+
+/** A lowdb adapter whose rename is a durable commit, and that notices a damaged file. */
+export class DurableAdapter implements Adapter<LiveDocument> {
+  // Rows never change, so each is serialised once, however many commits it lives through.
+  private readonly lines = new WeakMap<Row, Buffer>();
+
+  constructor(
+    private readonly path: string,
+    private readonly catalogue: Catalogue,
+  ) {}
+
+  async read(): Promise<LiveDocument | null> {
+    const bytes = await readFile(this.path).catch(ignoreMissing);
+    if (!bytes) return null;
+    const file = this.parse(new TextDecoder().decode(bytes));
+    if (typeof file?.format === "number" && file.format > FORMAT) throw this.tooNew();
+
+    const shape = fileSchema.safeParse(file);
+    if (!shape.success) throw this.damaged("it is not a colab-gate store");
+    const { checksum, ...document } = shape.data as LiveDocument & { checksum: number };
+    if (!document.rows.every(isObject) || crc32(this.body(document)) !== checksum) {
+      throw this.damaged("its checksum does not match");
+    }
+    if (!document.rows.every((row) => this.catalogue.canRead(row))) throw this.tooNew();
+    return document;
+  }
+
+  async write(document: LiveDocument): Promise<void> {
+    const body = this.body(document);
+    await replaceFile(this.path, [body, Buffer.from(`"checksum":${crc32(body)}}\n`)]);
+  }
+
+  /** The file up to its checksum: JSON with one row on each line. */
+  private body({ commit, archived, seq, tenants, rows }: LiveDocument): Buffer {
+    const header = JSON.stringify({ format: FORMAT, commit, archived, seq, tenants }).slice(0, -1);
+    const lines = rows.map((row, index) => (index ? this.line(row) : this.line(row).subarray(1)));
+    return Buffer.concat([Buffer.from(`${header},"rows":[`), ...lines, Buffer.from("\n],")]);
+  }
+
+  private line(row: Row): Buffer {
+    let line = this.lines.get(row);
+    if (!line) this.lines.set(row, (line = Buffer.from(`,\n${JSON.stringify(row)}`)));
+    return line;
+  }
+
+  private parse(text: string): { format?: unknown } | null {
+    try {
+      return parseFrozen(text);
+    } catch (error) {
+      throw this.damaged(text.trim() ? `it is not JSON: ${messageOf(error)}` : "it is empty");
+    }
+  }
+
+  private damaged(cause: string): DamagedStoreError {
+    return damagedStore(this.path, cause);
+  }
+
+  private tooNew(): DamagedStoreError {
+    return new DamagedStoreError(
+      `${this.path} was written by a newer colab-gate. Upgrade this one. Nothing was changed.`,
+    );
+  }
+}
+
+function isObject(value: unknown): boolean {
+  return typeof value === "object" && value !== null;
+}
+
+export function damagedStore(path: string, cause: string): DamagedStoreError {
+  return new DamagedStoreError(
+    `${path} is damaged: ${cause}. Nothing was changed. Restore the home's store folder from a ` +
+      "backup, or move that folder away to start with no runs, requests, timers or spending.",
+  );
+}

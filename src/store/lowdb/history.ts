@@ -1,0 +1,102 @@
+import { existsSync } from "node:fs";
+import { ClassicLevel, type ValueIterator } from "classic-level";
+import { codeOf, messageOf } from "../../base/errors.js";
+import { DamagedStoreError } from "../errors.js";
+import { damagedStore } from "./document.js";
+import { type Catalogue, keyOfRow, parseFrozen, type Row, SEPARATOR } from "./row.js";
+
+const MARK = "mark";
+const rowEntry = (key: string): string => `row${SEPARATOR}${key}`;
+const listEntry = (list: string, seq: number): string =>
+  `list${SEPARATOR}${list}${seq.toString(36).padStart(11, "0")}`;
+
+export interface SeqRange {
+  readonly afterSeq: number | undefined;
+  readonly newestFirst: boolean;
+}
+
+/** Finished rows and their indexes, in LevelDB, so that their number costs no memory or time. */
+export class History {
+  private isWedged = false;
+
+  private constructor(
+    private readonly db: ClassicLevel,
+    private readonly catalogue: Catalogue,
+  ) {}
+
+  /** `isNew` allows creating it. Otherwise LevelDB would replace a damaged one by an empty one. */
+  static async open(path: string, catalogue: Catalogue, isNew: boolean): Promise<History> {
+    if (!isNew && !existsSync(path)) throw damagedStore(path, "it is missing");
+    // Small buffers: the write log is replayed at each start, and the OS caches the files anyway.
+    const options = { createIfMissing: isNew, writeBufferSize: 256 * 1024, cacheSize: 1024 * 1024 };
+    const db = new ClassicLevel(path, options);
+    try {
+      await db.open();
+    } catch (error) {
+      const cause = error instanceof Error ? error.cause : error;
+      const isOutside =
+        codeOf(cause) === "LEVEL_LOCKED" || /No space|denied/.test(messageOf(cause));
+      throw isOutside ? cause : damagedStore(path, messageOf(cause));
+    }
+    return new History(db, catalogue);
+  }
+
+  /** The commit as of which history is complete. */
+  mark(): number {
+    return Number(this.db.getSync(MARK) ?? 0);
+  }
+
+  /** Call before `get`: after a failed write the database is closed for a moment. */
+  async ready(): Promise<void> {
+    if (this.db.status !== "open") await this.db.open();
+  }
+
+  /** Synchronous, so that a caller can look at live rows and at history in the same instant. */
+  get(key: string): Row | undefined {
+    const json = this.db.getSync(rowEntry(key));
+    if (json === undefined) return undefined;
+    const row = parseFrozen<Row>(json);
+    if (this.catalogue.canRead(row)) return row;
+    throw new DamagedStoreError(`${this.db.location} was written by a newer colab-gate.`);
+  }
+
+  /** The ids in a list, in batches. The iterator sees history as it is at this call. */
+  ids(
+    list: string,
+    { afterSeq, newestFirst }: SeqRange,
+  ): ValueIterator<ClassicLevel, string, string> {
+    const bound = afterSeq === undefined ? undefined : listEntry(list, afterSeq);
+    return this.db.values({
+      gt: (newestFirst ? undefined : bound) ?? listEntry(list, 0),
+      lt: (newestFirst ? bound : undefined) ?? listEntry(list, Number.MAX_SAFE_INTEGER),
+      reverse: newestFirst,
+    });
+  }
+
+  /** Atomic and durable. Appending the same rows again changes nothing. */
+  async append(rows: readonly Row[], commit: number): Promise<void> {
+    // After a failed write LevelDB takes no other until it is opened anew.
+    if (this.isWedged) await this.db.close();
+    await this.ready();
+    this.isWedged = true;
+
+    const batch = this.db.batch();
+    for (const row of rows) {
+      const key = keyOfRow(row);
+      const earlier = this.get(key);
+      for (const list of earlier ? this.catalogue.listsOf(earlier) : []) {
+        batch.del(listEntry(list, row.seq));
+      }
+      for (const list of this.catalogue.listsOf(row)) {
+        batch.put(listEntry(list, row.seq), row.record.id);
+      }
+      batch.put(rowEntry(key), JSON.stringify(row));
+    }
+    await batch.put(MARK, String(commit)).write({ sync: true });
+    this.isWedged = false;
+  }
+
+  close(): Promise<void> {
+    return this.db.close();
+  }
+}

@@ -1,0 +1,93 @@
+export interface StoredRecord {
+  readonly id: string;
+}
+
+/** Describes one kind of record. The room that owns the records defines it. */
+export interface Collection<T extends StoredRecord, Index extends string = never> {
+  readonly name: string;
+  /** Stored with each record. Raise it when the record's shape changes. */
+  readonly version: number;
+  /** Each gives the key under which a record is found, or `undefined` to leave it out. */
+  readonly indexes: { readonly [name in Index]: (record: T) => string | undefined };
+  /**
+   * Whether the record may move to history, where it costs no memory and is read as before.
+   * Records of a collection with this test are kept for good; those of any other can be deleted.
+   */
+  isHistory?(record: T): boolean;
+}
+
+// oxlint-disable-next-line typescript/no-explicit-any -- the one place where record types are erased
+export type AnyCollection = Collection<any, string>;
+
+export interface Query<Index extends string> {
+  /** An index and the key to look up in it. Without one, the whole collection. */
+  readonly where?: readonly [index: Index, key: string];
+  /** Records come in the order of their first commit, or in the reverse. */
+  readonly newestFirst?: boolean;
+  /** The id of the last record of the page before. */
+  readonly after?: string;
+  readonly limit?: number;
+}
+
+/** One tenant's records. What it returns is frozen. */
+export interface Reader {
+  readonly tenant: string;
+  get<T extends StoredRecord, I extends string>(
+    collection: Collection<T, I>,
+    id: string,
+  ): Promise<T | undefined>;
+  list<T extends StoredRecord, I extends string>(
+    collection: Collection<T, I>,
+    query?: Query<NoInfer<I>>,
+  ): Promise<T[]>;
+  /** Takes time in proportion to the count for records in history, so use it on live ones. */
+  count<T extends StoredRecord, I extends string>(
+    collection: Collection<T, I>,
+    where: readonly [index: NoInfer<I>, key: string],
+  ): Promise<number>;
+}
+
+/** Sees its own writes. It may be run again, so it does no outside I/O and starts no other. */
+export interface Transaction extends Reader {
+  /** The time, the same throughout the transaction. */
+  readonly now: number;
+  put<T extends StoredRecord, I extends string>(
+    collection: Collection<T, I>,
+    record: NoInfer<T>,
+  ): Promise<void>;
+  delete<T extends StoredRecord, I extends string>(
+    collection: Collection<T, I>,
+    id: string,
+  ): Promise<void>;
+}
+
+/** A committed write. It says where to look, not what is there. */
+export interface Change {
+  readonly tenant: string;
+  readonly collection: string;
+  readonly id: string;
+}
+
+export interface Store {
+  /** Reads what is committed. Two reads may see different commits. */
+  reader(tenant: string): Reader;
+  /** Serializable. Resolves once the writes are durable; when it rejects, nothing was written. */
+  transaction<T>(tenant: string, work: (tx: Transaction) => Promise<T>): Promise<T>;
+  tenants(): Promise<string[]>;
+  /** Calls back after each commit. Returns the function that ends the watch. */
+  watch(listener: (changes: readonly Change[]) => void): () => void;
+  /** Why the last write failed, until one succeeds. */
+  fault(): string | undefined;
+  close(): Promise<void>;
+}
+
+/** For a record that another one refers to, so that its absence is a fault of ours. */
+export async function mustGet<T extends StoredRecord, I extends string>(
+  reader: Reader,
+  collection: Collection<T, I>,
+  id: string,
+): Promise<T> {
+  const record = await reader.get(collection, id);
+  if (!record) throw new Error(`The store has no record ${id} in ${collection.name}.`);
+  return record;
+}
