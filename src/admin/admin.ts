@@ -1,0 +1,82 @@
+import type { Approvals } from "../approvals/approvals.js";
+import type { DecisionLinks } from "../approvals/links.js";
+import type { RequestMessages } from "../approvals/request-messages.js";
+import { requestView } from "../approvals/request-view.js";
+import { plural } from "../base/format.js";
+import { verifyChain } from "../events/events.js";
+import type { Notifier } from "../notify/notifier.js";
+import { setPaused } from "../policy/pause.js";
+import { dispatchAll } from "../runs/lifecycle.js";
+import { computeStatus, type OverviewParts } from "../runs/overview.js";
+import { countActiveAlarms } from "../schedules/alarms.js";
+import type { Trouble } from "../timers/engine.js";
+import type { AdminActions, GateStatus } from "./actions.js";
+import { latestEvents } from "./audit.js";
+
+export interface AdminParts extends OverviewParts {
+  readonly approvals: Approvals;
+  readonly links: DecisionLinks;
+  readonly requestMessages: RequestMessages;
+  readonly notifier: Notifier;
+  readonly troubles: () => readonly Trouble[];
+}
+
+export function adminActions(parts: AdminParts): AdminActions {
+  const { store, approvals, links, requestMessages, backends } = parts;
+  return {
+    status: (tenant) => gateStatus(parts, tenant),
+    pendingRequests: async (tenant) => (await approvals.pending(tenant)).map(requestView),
+    async request(tenant, id) {
+      const request = await approvals.get(tenant, id);
+      const message = await requestMessages.describe(tenant, request);
+      return { request: requestView(request), message };
+    },
+    decide: async (tenant, id, decision, by) =>
+      requestView(await approvals.decide(tenant, id, decision, by)),
+    async linkHolder(token) {
+      const link = await links.resolve(token);
+      if (!link) return undefined;
+      const { tenant, requestId, holder } = link;
+      return {
+        tenant,
+        requestId,
+        decider: { name: holder.address, via: "link", recipient: holder },
+      };
+    },
+    setPaused: (tenant, paused, by) =>
+      store.transaction(tenant, async (tx) => {
+        await setPaused(tx, paused, by);
+        await dispatchAll(tx, backends);
+      }),
+    audit: (tenant, limit) => latestEvents(store.reader(tenant), limit),
+    verifyAudit: (tenant) => verifyChain(store.reader(tenant)),
+  };
+}
+
+async function gateStatus(parts: AdminParts, tenant: string): Promise<GateStatus> {
+  const { store, approvals, notifier } = parts;
+  const fault = store.fault();
+  const troubles = parts.troubles().filter((trouble) => trouble.tenant === tenant);
+  return {
+    ...(await computeStatus(parts, tenant)),
+    admins: notifier.admins(),
+    pending_requests: (await approvals.pending(tenant)).length,
+    active_timers: await countActiveAlarms(store.reader(tenant)),
+    undelivered: (await notifier.undelivered(tenant)).map(
+      ({ to, about, status, attempts, error }) => ({
+        channel: to.channel,
+        to: to.address,
+        about,
+        status,
+        attempts,
+        error,
+      }),
+    ),
+    problems: [
+      ...(fault ? [`The store's last write failed: ${fault}`] : []),
+      ...troubles.map(
+        ({ work, failures, error }) => `${work} has failed ${plural(failures, "time")}: ${error}`,
+      ),
+    ],
+  };
+}

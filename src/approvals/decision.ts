@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { GateError } from "../base/errors.js";
+import { formatMinutes } from "../base/format.js";
+import { freeText, parseInput } from "../base/input.js";
+import { LIMITS } from "../base/limits.js";
+import { minutesFor } from "../policy/units.js";
+import type { Terms } from "./requests.js";
+
+export interface Decision {
+  readonly decision: "approve" | "deny";
+  /** Reaches the agent. */
+  readonly notes?: string;
+  /** Either lowers the time cap; with both, the lower one holds. */
+  readonly maxMinutes?: number;
+  readonly maxUnits?: number;
+}
+
+const decisionInput = z.strictObject({
+  decision: z.enum(["approve", "deny"], 'must be "approve" or "deny"'),
+  notes: freeText().optional(),
+  max_minutes: z.number("must be a number, such as 20").positive("must be above zero").optional(),
+  max_units: z.number("must be a number, such as 1.5").positive("must be above zero").optional(),
+});
+
+/** A decision as the admin API and the page's form spell it. */
+export function parseDecision(input: unknown): Decision {
+  const { decision, notes, max_minutes, max_units } = parseInput(decisionInput, input);
+  return { decision, notes, maxMinutes: max_minutes, maxUnits: max_units };
+}
+
+/** The time cap that an approval comes to. */
+export function approvedMinutes(terms: Terms, { maxMinutes, maxUnits }: Decision): number {
+  if (maxMinutes !== undefined && maxMinutes > terms.maxMinutes) {
+    throw new GateError(
+      "invalid_arguments",
+      `An approval can lower the cap, not raise it. Give at most ${terms.maxMinutes} minutes.`,
+    );
+  }
+  const affordable =
+    maxUnits === undefined || terms.unitsPerHour === 0
+      ? Infinity
+      : minutesFor(terms.unitsPerHour, maxUnits);
+  const minutes = Math.min(maxMinutes ?? terms.maxMinutes, affordable);
+  if (minutes >= LIMITS.minRunMinutes) return minutes;
+  throw new GateError(
+    "invalid_arguments",
+    `That cap leaves under ${formatMinutes(LIMITS.minRunMinutes)} to run. Give a higher one, or deny.`,
+  );
+}

@@ -1,0 +1,46 @@
+import { newToken, sha256 } from "../base/ids.js";
+import type { Recipient } from "../notify/channel.js";
+import type { Notifier } from "../notify/notifier.js";
+import type { Collection, Store } from "../store/store.js";
+
+/** One admin's right to decide one request. */
+export interface Link {
+  /** The token's hash. The token itself is only ever in the message. */
+  readonly id: string;
+  readonly requestId: string;
+  readonly holder: Recipient;
+}
+
+export const links: Collection<Link> = {
+  name: "links",
+  version: 1,
+  indexes: {},
+  isHistory: () => true,
+};
+
+/** The personal links in approval messages. */
+export class DecisionLinks {
+  constructor(
+    private readonly store: Store,
+    private readonly notifier: Notifier,
+    private readonly baseUrl: string,
+  ) {}
+
+  /** Stored before it is sent, so a link that reached someone works, whatever crashed since. */
+  async mint(tenant: string, requestId: string, holder: Recipient): Promise<string> {
+    const token = newToken();
+    await this.store.transaction(tenant, (tx) =>
+      tx.put(links, { id: sha256(token), requestId, holder }),
+    );
+    return `${this.baseUrl}/r/${token}`;
+  }
+
+  /** A link stops working when its holder is no longer an admin. */
+  async resolve(token: string): Promise<(Link & { tenant: string }) | undefined> {
+    for (const tenant of await this.store.tenants()) {
+      const link = await this.store.reader(tenant).get(links, sha256(token));
+      if (link && this.notifier.isAdmin(link.holder)) return { ...link, tenant };
+    }
+    return undefined;
+  }
+}

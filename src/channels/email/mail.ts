@@ -1,0 +1,36 @@
+import { html } from "hono/html";
+import { oneLine } from "../../base/text.js";
+import { type Attachment, excerpt } from "../../notify/excerpt.js";
+import { blockHtml, type Styler, STYLES, titleHtml } from "../../notify/html.js";
+import type { Message } from "../../notify/message.js";
+import { plainText } from "../../notify/plain-text.js";
+
+/** For each quoted block. Gmail hides the end of a mail that is over 102 KB. */
+const ROOM = { lines: 120, chars: 6000 };
+
+const inline: Styler = (name) => html`style="${STYLES[name]}"`;
+
+export interface Mail {
+  readonly subject: string;
+  readonly text: string;
+  readonly html: string;
+  readonly attachments: readonly Attachment[];
+}
+
+export async function renderMail(whole: Message): Promise<Mail> {
+  const { message, attachments } = excerpt(whole, ROOM);
+  const page = await html`<!doctype html>
+<html lang="en">
+<head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1"></head>
+<body style="margin:0"><div ${inline("body")}>
+${titleHtml(message, inline)}
+${message.blocks.map((block) => blockHtml(block, inline))}
+</div></body>
+</html>`;
+  return {
+    subject: `[colab-gate] ${oneLine(message.title, 220)}`,
+    text: plainText(message),
+    html: page.toString(),
+    attachments,
+  };
+}

@@ -1,0 +1,42 @@
+import { plural } from "../base/format.js";
+import { head, visible } from "../base/text.js";
+import type { Message, Quoted } from "./message.js";
+
+export interface Room {
+  readonly lines: number;
+  readonly chars: number;
+}
+
+export interface Attachment {
+  readonly filename: string;
+  readonly text: string;
+}
+
+/** Cuts each quoted block to the room that a channel has, says so, and attaches the whole. */
+export function excerpt(
+  message: Message,
+  room: Room,
+): { message: Message; attachments: Attachment[] } {
+  const attachments: Attachment[] = [];
+  const blocks = message.blocks.flatMap((block): Message["blocks"] => {
+    if (block.type !== "quoted") return [block];
+    const whole = visible(block.text).trimEnd();
+    const shown = block.isSecondary
+      ? ""
+      : head(whole, room.chars).split("\n", room.lines).join("\n");
+    if (shown === whole) return [block];
+    attachments.push({ filename: block.filename, text: `${whole}\n` });
+    const notice = { type: "paragraph", text: cutNotice(block, shown, whole) } as const;
+    return shown ? [{ ...block, text: shown }, notice] : [notice];
+  });
+  return { message: { ...message, blocks }, attachments };
+}
+
+function cutNotice({ label, filename }: Quoted, shown: string, whole: string): string {
+  if (!shown) return `${label} is attached whole, as ${filename}.`;
+  const rest = whole.slice(shown.length);
+  const amount = rest.startsWith("\n")
+    ? plural(rest.split("\n").length - 1, "more line")
+    : plural(rest.length, "more character");
+  return `Cut here: ${amount}. The whole is attached as ${filename}.`;
+}

@@ -1,0 +1,159 @@
+import { backoff, type Clock, MINUTE, SECOND } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { derivedId } from "../base/ids.js";
+import type { Log } from "../base/log.js";
+import type { Redact } from "../base/redact.js";
+import { oneLine } from "../base/text.js";
+import { appendEvent } from "../events/events.js";
+import { mustGet, type Store, type Transaction } from "../store/store.js";
+import { waitFor } from "../store/wait.js";
+import { setTimer } from "../timers/timers.js";
+import { type Channel, isSameRecipient, type Recipient, RefusedError } from "./channel.js";
+import { deliveries, type Delivery } from "./deliveries.js";
+import { facts, type Message, paragraph } from "./message.js";
+
+export const DELIVER = "deliver";
+
+const REFUSAL_TOPIC = "delivery-refused";
+const LONGEST_RETRY = 5 * MINUTE;
+/** Long enough for a dead mail server to show in the agent's reply, too short to hold it up. */
+const FIRST_ATTEMPT_WAIT = 2 * SECOND;
+
+/** Writes the message about a record, or gives `undefined` when there is no need for it any more. */
+export type Composer = (
+  tenant: string,
+  about: string,
+  to: Recipient,
+) => Promise<Message | undefined>;
+
+/** Delivers messages to the admins, at least once each. */
+export class Notifier {
+  private readonly composers = new Map<string, Composer>();
+  /** Sent, but not yet stored as sent. Without it, a full disk would repeat each message. */
+  private readonly unrecorded = new Map<string, Partial<Delivery>>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+    private readonly channels: readonly Channel[],
+    private readonly redact: Redact,
+    private readonly log: Log,
+  ) {
+    this.on(REFUSAL_TOPIC, (tenant, about) => this.composeRefusal(tenant, about));
+  }
+
+  on(topic: string, composer: Composer): void {
+    this.composers.set(topic, composer);
+  }
+
+  admins(): Recipient[] {
+    return this.channels.flatMap(({ name, admins }) =>
+      admins.map((address) => ({ channel: name, address })),
+    );
+  }
+
+  isAdmin(recipient: Recipient): boolean {
+    return this.admins().some((admin) => isSameRecipient(admin, recipient));
+  }
+
+  /** Owes each admin one message on this topic about this record, however often it is called. */
+  async tell(tx: Transaction, topic: string, about: string, except?: Recipient): Promise<void> {
+    for (const to of this.admins()) {
+      const id = derivedId("msg", topic, about, to.channel, to.address);
+      if (isSameRecipient(to, except) || (await tx.get(deliveries, id))) continue;
+      const createdAt = tx.now;
+      await tx.put(deliveries, { id, topic, about, to, status: "pending", attempts: 0, createdAt });
+      await setTimer(tx, DELIVER, id);
+    }
+  }
+
+  /** The handler of `DELIVER` timers. */
+  async attempt(tenant: string, id: string, signal: AbortSignal): Promise<void> {
+    const delivery = await mustGet(this.store.reader(tenant), deliveries, id);
+    if (delivery.status === "sent" || delivery.status === "dropped") return;
+    const outcome = this.unrecorded.get(id) ?? (await this.send(tenant, delivery, signal));
+    if (outcome.status === "sent") this.unrecorded.set(id, outcome);
+    await this.store.transaction(tenant, (tx) => this.record(tx, { ...delivery, ...outcome }));
+    this.unrecorded.delete(id);
+  }
+
+  /** Settings change only at a start, so a start is when a refused message may get through. */
+  async retryUndelivered(tx: Transaction): Promise<void> {
+    for (const { id } of await tx.list(deliveries, { where: ["trouble", "undelivered"] })) {
+      await setTimer(tx, DELIVER, id);
+    }
+  }
+
+  undelivered(tenant: string): Promise<Delivery[]> {
+    return this.store.reader(tenant).list(deliveries, { where: ["trouble", "undelivered"] });
+  }
+
+  about(tenant: string, id: string): Promise<Delivery[]> {
+    return this.store.reader(tenant).list(deliveries, { where: ["about", id] });
+  }
+
+  /** Resolves once each message about a record has been tried, or after a short while. */
+  async firstAttempts(tenant: string, id: string, signal: AbortSignal): Promise<void> {
+    await waitFor(this.store, this.clock, {
+      ms: FIRST_ATTEMPT_WAIT,
+      signal,
+      wakesOn: (change) => change.collection === deliveries.name,
+      read: () => this.about(tenant, id),
+      until: (found) => found.every(({ status }) => status !== "pending"),
+    });
+  }
+
+  private async send(
+    tenant: string,
+    delivery: Delivery,
+    signal: AbortSignal,
+  ): Promise<Partial<Delivery>> {
+    const { id, topic, about, to } = delivery;
+    const attempts = delivery.attempts + 1;
+    const channel = this.channels.find(({ name }) => name === to.channel);
+    if (!channel || !this.isAdmin(to)) return { status: "dropped" };
+    try {
+      const compose = this.composers.get(topic);
+      if (!compose) throw new Error(`Nothing composes messages on "${topic}".`);
+      const message = await compose(tenant, about, to);
+      if (!message) return { status: "dropped" };
+      await channel.send(to.address, message, { id, signal });
+      return { status: "sent", attempts, error: undefined };
+    } catch (cause) {
+      // A service's answer can quote our password, or the decision link that it did not like.
+      const error = oneLine(this.redact(messageOf(cause)), 300);
+      this.log.warn({ delivery: id, channel: to.channel, attempts, error }, "A delivery failed.");
+      return { status: cause instanceof RefusedError ? "refused" : "retrying", attempts, error };
+    }
+  }
+
+  private async record(tx: Transaction, delivery: Delivery): Promise<void> {
+    const { id, topic, about, to, status, attempts, error } = delivery;
+    const data = { topic, about, channel: to.channel, to: to.address, error };
+    // An attempt that hung, and was given up on, may end after a later one has succeeded.
+    if ((await mustGet(tx, deliveries, id)).status === "sent") return;
+    await tx.put(deliveries, delivery);
+    if (status === "retrying") {
+      await setTimer(tx, DELIVER, id, tx.now + backoff(attempts, LONGEST_RETRY));
+    } else if (status === "sent") {
+      await appendEvent(tx, "delivery.sent", undefined, data);
+    } else if (status === "refused") {
+      await appendEvent(tx, "delivery.refused", undefined, data);
+      if (topic !== REFUSAL_TOPIC) await this.tell(tx, REFUSAL_TOPIC, id, to);
+    }
+  }
+
+  private async composeRefusal(tenant: string, id: string): Promise<Message | undefined> {
+    const { status, to, about, error } = await mustGet(this.store.reader(tenant), deliveries, id);
+    if (status !== "refused") return undefined;
+    return {
+      title: `A message to ${to.address} was refused`,
+      tone: "bad",
+      thread: derivedId("refused", to.channel, to.address),
+      blocks: [
+        facts({ Channel: to.channel, About: about, "The service said": error }),
+        paragraph("Correct the settings and restart the server. It then sends the message again."),
+      ],
+    };
+  }
+}

@@ -1,0 +1,94 @@
+import { DAY, MINUTE } from "../base/clock.js";
+import type { Collection, Reader, Transaction } from "../store/store.js";
+import type { Spending } from "./policy.js";
+import { sumUnits } from "./units.js";
+
+interface Reservation {
+  readonly units: number;
+  /** Whether it was let through with no approval, and so uses up the allowance. */
+  readonly isUnasked: boolean;
+}
+
+/** Only the totals that policy needs. What each run cost is in its own record. */
+interface Totals {
+  readonly id: "totals";
+  /** By the id of what holds them. */
+  readonly reservations: Readonly<Record<string, Reservation>>;
+  /** Units spent by calendar day, such as "2026-12-25", back to the start of the month. */
+  readonly days: Readonly<Record<string, number>>;
+  /** Units spent with no approval, by the end of the minute in which they were settled. */
+  readonly unasked: Readonly<Record<string, number>>;
+}
+
+export const ledgers: Collection<Totals> = { name: "ledger", version: 1, indexes: {} };
+
+const EMPTY: Totals = { id: "totals", reservations: {}, days: {}, unasked: {} };
+
+/**
+ * A reservation counts against every day that it is open on, and the cost is booked on the day that
+ * it is settled. So a run that crosses midnight fits into both days' budgets.
+ */
+export class Ledger {
+  private calendar: Intl.DateTimeFormat | undefined;
+
+  constructor(private readonly timeZone: string | undefined) {}
+
+  async spending(reader: Reader, now: number): Promise<Spending> {
+    const { reservations, days, unasked } = this.current(await totalsOf(reader), now);
+    const open = Object.values(reservations);
+    const reserved = sumUnits(open.map(({ units }) => units));
+    const reservedUnasked = open.filter(({ isUnasked }) => isUnasked).map(({ units }) => units);
+    // Later days count too, so that setting the clock back frees no budget.
+    const today = Object.entries(days).filter(([day]) => day >= this.dayOf(now));
+    return {
+      today: sumUnits([reserved, ...today.map(([, units]) => units)]),
+      thisMonth: sumUnits([reserved, ...Object.values(days)]),
+      unasked: sumUnits([...reservedUnasked, ...Object.values(unasked)]),
+      reserved,
+    };
+  }
+
+  /** Call it in the transaction that checked the spending. */
+  async reserve(tx: Transaction, holder: string, reservation: Reservation): Promise<void> {
+    const totals = await totalsOf(tx);
+    const reservations = { ...totals.reservations, [holder]: reservation };
+    await tx.put(ledgers, { ...totals, reservations });
+  }
+
+  /** Replaces the holder's reservation, if it has one, by what was really used. */
+  async settle(tx: Transaction, holder: string, usedUnits: number): Promise<void> {
+    const totals = this.current(await totalsOf(tx), tx.now);
+    const { [holder]: reservation, ...reservations } = totals.reservations;
+    if (!reservation) return;
+    const minuteEnd = String(Math.ceil(tx.now / MINUTE) * MINUTE);
+    const book = (sums: Totals["days"], key: () => string): Totals["days"] =>
+      usedUnits > 0 ? { ...sums, [key()]: sumUnits([sums[key()] ?? 0, usedUnits]) } : sums;
+    await tx.put(ledgers, {
+      ...totals,
+      reservations,
+      days: book(totals.days, () => this.dayOf(tx.now)),
+      unasked: reservation.isUnasked ? book(totals.unasked, () => minuteEnd) : totals.unasked,
+    });
+  }
+
+  /** Without the sums that no longer count. */
+  private current(totals: Totals, now: number): Totals {
+    const keep = (sums: Totals["days"], counts: (key: string) => boolean): Totals["days"] =>
+      Object.fromEntries(Object.entries(sums).filter(([key]) => counts(key)));
+    return {
+      ...totals,
+      days: keep(totals.days, (day) => day >= this.dayOf(now).slice(0, "YYYY-MM".length)),
+      unasked: keep(totals.unasked, (minuteEnd) => Number(minuteEnd) > now - DAY),
+    };
+  }
+
+  private dayOf(time: number): string {
+    // Sweden writes dates as ISO 8601 does. Made on first use: the calendar data takes megabytes.
+    this.calendar ??= new Intl.DateTimeFormat("sv-SE", { timeZone: this.timeZone });
+    return this.calendar.format(time);
+  }
+}
+
+async function totalsOf(reader: Reader): Promise<Totals> {
+  return (await reader.get(ledgers, "totals")) ?? EMPTY;
+}

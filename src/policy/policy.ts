@@ -1,0 +1,89 @@
+import { formatUnits } from "../base/format.js";
+import type { Quote } from "./rates.js";
+import { roundUnits } from "./units.js";
+
+export interface PolicySettings {
+  /** A ceiling up to this needs no approval. Zero means that every run asks. */
+  readonly thresholdUnits: number;
+  /** What runs with no approval may use together, over any 24 hours. */
+  readonly allowanceUnits: number;
+  readonly dayBudgetUnits: number | undefined;
+  readonly monthBudgetUnits: number | undefined;
+  readonly alwaysAsk: readonly string[];
+}
+
+/** Units spent plus units reserved. */
+export interface Spending {
+  readonly today: number;
+  readonly thisMonth: number;
+  /** By runs with no approval, over the last 24 hours. */
+  readonly unasked: number;
+  /** The part of each total that is only reserved. */
+  readonly reserved: number;
+}
+
+export interface Verdict {
+  readonly answer: "allow" | "ask" | "refuse";
+  /** A sentence for a person. */
+  readonly reason: string;
+}
+
+export interface Budget {
+  readonly period: "day" | "month";
+  readonly units: number;
+  readonly leftUnits: number;
+}
+
+/** The budgets that are set, the one with the least left first. */
+export function budgets(settings: PolicySettings, spending: Spending): Budget[] {
+  const budget = (period: Budget["period"], units: number | undefined, used: number): Budget[] =>
+    units === undefined ? [] : [{ period, units, leftUnits: left(units, used) }];
+  return [
+    ...budget("day", settings.dayBudgetUnits, spending.today),
+    ...budget("month", settings.monthBudgetUnits, spending.thisMonth),
+  ].sort((a, b) => a.leftUnits - b.leftUnits);
+}
+
+export function allowanceLeft(settings: PolicySettings, spending: Spending): number {
+  return left(settings.allowanceUnits, spending.unasked);
+}
+
+export function describeBudget({ period, units, leftUnits }: Budget): string {
+  return `${formatUnits(leftUnits)} of ${period === "day" ? "today's" : "this month's"} ${units}`;
+}
+
+/** Whether a run may go ahead. No approval can lift a refusal. */
+export function judge(
+  backend: string,
+  quote: Quote,
+  settings: PolicySettings,
+  spending: Spending,
+): Verdict {
+  const ceiling = `Its ceiling of ${formatUnits(quote.ceilingUnits)}`;
+  const ask = (reason: string): Verdict => ({ answer: "ask", reason });
+
+  const [tightest] = budgets(settings, spending);
+  if (tightest && quote.ceilingUnits > tightest.leftUnits) {
+    const reason = `${ceiling} is more than the budget has left: ${describeBudget(tightest)}.`;
+    return { answer: "refuse", reason };
+  }
+  if (settings.alwaysAsk.includes(backend)) {
+    return ask(`Every run on the ${backend} backend needs an approval.`);
+  }
+  if (!quote.isKnown) return ask("This hardware has no known rate, so the highest one is assumed.");
+  if (settings.thresholdUnits === 0) return ask("Every run needs an approval.");
+  if (quote.ceilingUnits > settings.thresholdUnits) {
+    return ask(`${ceiling} is above the threshold of ${formatUnits(settings.thresholdUnits)}.`);
+  }
+  const allowance = allowanceLeft(settings, spending);
+  if (quote.ceilingUnits > allowance) {
+    return ask(
+      `${ceiling} is more than the ${formatUnits(allowance)} left for runs that do not ask.`,
+    );
+  }
+  return { answer: "allow", reason: `${ceiling} needs no approval.` };
+}
+
+function left(units: number, used: number): number {
+  return Math.max(roundUnits(units - used), 0);
+}

@@ -1,0 +1,119 @@
+import { formatBytes, formatMinutes, formatSeconds, formatUnits } from "../base/format.js";
+import { lastLines } from "../base/text.js";
+import { type Block, facts, type Message, paragraph, quoted } from "../notify/message.js";
+import type { Rates } from "../policy/rates.js";
+import { roundUnits } from "../policy/units.js";
+import { mustGet, type Store } from "../store/store.js";
+import { headOf, type RunOutputs, tailOf } from "./outputs.js";
+import { type LogName, type Run, runs } from "./run.js";
+import { hasEnded, type RunStatus } from "./status.js";
+
+/** A larger result is no longer something to attach to a message. */
+const RESULT_BYTES = 256 * 1024;
+const TAIL_BYTES = 2000;
+const TAIL_LINES = 15;
+
+const HEADLINES: Readonly<Partial<Record<RunStatus, string>>> = {
+  completed: "Completed",
+  failed: "Failed",
+  timed_out: "Stopped at its time cap",
+  lost: "Lost",
+  denied: "Denied",
+  expired: "Not run, since nobody answered",
+  cancelled: "Cancelled",
+};
+
+export interface AlertParts {
+  readonly store: Store;
+  readonly outputs: RunOutputs;
+  readonly rates: Rates;
+}
+
+/** The composer of `ENDED_TOPIC`. */
+export async function composeEnding(
+  { store, outputs, rates }: AlertParts,
+  tenant: string,
+  runId: string,
+): Promise<Message> {
+  const run = await mustGet(store.reader(tenant), runs, runId);
+  const { status, spec, usage = { seconds: 0, units: 0 } } = run;
+  const hadMachine = run.machineAskedAt !== undefined;
+  const overrun = roundUnits(usage.units - run.quote.ceilingUnits);
+  const isQuietEnd = status === "cancelled" || status === "denied" || status === "expired";
+  // Whatever became of the stored outputs, the ending itself is told.
+  const left = await describeOutputs(outputs, tenant, run).catch(() => [
+    paragraph("What the run left could not be read from the server's store."),
+  ]);
+  return {
+    title: `${HEADLINES[status]}: "${spec.code.entry}"`,
+    tone: status === "completed" ? "good" : isQuietEnd ? "neutral" : "bad",
+    thread: run.id,
+    blocks: [
+      facts({
+        Status: status,
+        Time: hadMachine
+          ? `${formatSeconds(usage.seconds)} of at most ${formatMinutes(run.capMinutes)}`
+          : "It never started",
+        Cost: rates.describe(usage.units),
+        Overrun:
+          overrun > 0 ? `${formatUnits(overrun)} above its ceiling, counted as spent` : undefined,
+        Hardware: `${spec.hardware} on ${spec.backend}`,
+        [status === "denied" ? "Denied by" : "Approved by"]: run.decidedBy,
+        Run: run.id,
+      }),
+      ...quoted("The admin's note", run.adminNotes, "prose", "note.txt"),
+      ...quoted("The error", lastLines(run.error ?? "", TAIL_LINES), "code", "error.txt"),
+      ...left,
+    ],
+  };
+}
+
+async function describeOutputs(outputs: RunOutputs, tenant: string, run: Run): Promise<Block[]> {
+  const tail = async (log: LogName): Promise<string> =>
+    lastLines(await tailOf(await outputs.log(tenant, run, log), TAIL_BYTES), TAIL_LINES);
+  const files = (await outputs.files(tenant, run))
+    .map(({ name, bytes }) => `${name} (${formatBytes(bytes)})`)
+    .join("\n");
+  const stderr = run.status === "completed" ? "" : await tail("stderr");
+  // A traceback is both the error and the end of stderr.
+  const repeatsError = Boolean(run.error && stderr.endsWith(lastLines(run.error, 1)));
+  return [
+    ...(await describeResult(outputs, tenant, run)),
+    ...quoted("Files", files, "code", "files.txt"),
+    ...quoted("Left out", run.outputs?.warnings.join("\n"), "prose", "left-out.txt"),
+    ...quoted("The end of stdout", await tail("stdout"), "code", "stdout.txt"),
+    ...quoted("The end of stderr", repeatsError ? "" : stderr, "code", "stderr.txt"),
+  ];
+}
+
+async function describeResult(outputs: RunOutputs, tenant: string, run: Run): Promise<Block[]> {
+  const result = outputs.result(tenant, run);
+  if (!result) return [];
+  if (result.bytes > RESULT_BYTES) {
+    const label = `The start of the result (${formatBytes(result.bytes)}; get_results has it all)`;
+    return quoted(label, await headOf(result, TAIL_BYTES), "code", "result.txt");
+  }
+  const value: unknown = JSON.parse(await headOf(result, RESULT_BYTES));
+  const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  return quoted("The result", text, "code", "result.txt");
+}
+
+/** The composer of `STUCK_TOPIC`. */
+export async function composeStuck(
+  { store }: AlertParts,
+  tenant: string,
+  runId: string,
+): Promise<Message | undefined> {
+  const run = await mustGet(store.reader(tenant), runs, runId);
+  if (hasEnded(run.status)) return undefined;
+  return {
+    title: `No room for the outputs of "${run.spec.code.entry}"`,
+    tone: "bad",
+    thread: run.id,
+    blocks: [
+      paragraph(
+        `The code of ${run.id} has ended, but the server cannot store what it left. Nothing is lost: make room on the server's disk, and the run finishes by itself. Cancelling the run drops its outputs.`,
+      ),
+    ],
+  };
+}

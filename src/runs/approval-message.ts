@@ -1,0 +1,111 @@
+import type { Subject } from "../approvals/approvals.js";
+import type { Request } from "../approvals/requests.js";
+import type { Clock } from "../base/clock.js";
+import { formatMinutes, formatSeconds, formatTime } from "../base/format.js";
+import { type Block, facts, paragraph, quoted } from "../notify/message.js";
+import type { Ledger } from "../policy/ledger.js";
+import { budgets, describeBudget, type PolicySettings } from "../policy/policy.js";
+import type { Rates } from "../policy/rates.js";
+import { unitsFor } from "../policy/units.js";
+import { mustGet, type Reader, type Store } from "../store/store.js";
+import type { Backends } from "./backends.js";
+import type { RunOutputs } from "./outputs.js";
+import { type Run, runs } from "./run.js";
+import { codeHash } from "./task.js";
+
+/** A diff of more changed lines than this helps nobody, and takes long to find. */
+const MAX_CHANGED_LINES = 1000;
+
+export interface ApprovalMessageParts {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly backends: Backends;
+  readonly outputs: RunOutputs;
+  readonly ledger: Ledger;
+  readonly rates: Rates;
+  readonly policy: PolicySettings;
+  readonly timeZone: string | undefined;
+}
+
+/** All that an admin needs to decide on a run: what the server knows, then what the agent wrote. */
+export async function describeHeldRun(
+  parts: ApprovalMessageParts,
+  tenant: string,
+  request: Request,
+): ReturnType<Subject["describe"]> {
+  const reader = parts.store.reader(tenant);
+  const run = await mustGet(reader, runs, request.subject.id);
+  const { backend, hardware, params, args } = run.spec;
+  const { maxMinutes, unitsPerHour } = request.terms;
+  const spending = await parts.ledger.spending(reader, parts.clock.now());
+  const code = await describeCode(parts, tenant, run);
+  const json = (value: object): string | undefined =>
+    Object.keys(value).length ? JSON.stringify(value, null, 2) : undefined;
+
+  return {
+    thread: run.id,
+    blocks: [
+      paragraph(`An agent asks to run Python. ${request.why}`),
+      facts({
+        Hardware: `${hardware} on ${backend}. ${await parts.backends.named(backend).describe()}`,
+        "Time cap": formatMinutes(maxMinutes),
+        "Costs at most": parts.rates.describe(unitsFor(unitsPerHour, maxMinutes)),
+        "Budget left":
+          budgets(parts.policy, spending).map(describeBudget).join("; ") || "No budget is set",
+        Code: code.summary,
+        "Earlier runs": await earlierRuns(reader, run),
+        "Asked with": `the key "${run.agent.key}"`,
+      }),
+      ...quoted("The agent's reason", run.reason, "prose", "reason.txt"),
+      ...quoted("The agent's folder", run.agent.folder, "code", "folder.txt"),
+      ...quoted("Parameters", json(params), "code", "parameters.txt"),
+      ...quoted("Arguments", json(args), "code", "arguments.txt"),
+      ...code.blocks,
+    ],
+  };
+}
+
+async function earlierRuns(reader: Reader, run: Run): Promise<string> {
+  const where = ["completedCode", codeHash(run.spec.code)] as const;
+  const earlier = await reader.list(runs, { where, newestFirst: true, limit: 3 });
+  const times = earlier.map(
+    ({ usage, spec }) => `${formatSeconds(usage?.seconds ?? 0)} on ${spec.hardware}`,
+  );
+  return times.length ? `This code took ${times.join(", ")}` : "None of this code has completed";
+}
+
+async function describeCode(
+  { outputs, timeZone }: ApprovalMessageParts,
+  tenant: string,
+  { spec: { code }, comparedWith }: Run,
+): Promise<{ summary: string; blocks: Block[] }> {
+  const source = await outputs.source(tenant, code);
+  // As .txt, so that no mail filter drops it and no double click runs it.
+  const whole = quoted("The code", source, "code", "code.py.txt");
+  if (!comparedWith) return { summary: "New: no version of it was approved before", blocks: whole };
+
+  const approved = `the version approved on ${formatTime(comparedWith.approvedAt, timeZone)}`;
+  if (codeHash(comparedWith.code) === codeHash(code)) {
+    return { summary: `The same as ${approved}`, blocks: whole };
+  }
+  const diff = await unifiedDiff(await outputs.source(tenant, comparedWith.code), source);
+  if (!diff) return { summary: `Rewritten since ${approved}`, blocks: whole };
+  return {
+    summary: `Changed since ${approved}`,
+    blocks: [
+      ...quoted("What changed", diff, "diff", "changes.diff.txt"),
+      ...whole.map((block) => ({ ...block, isSecondary: true })),
+    ],
+  };
+}
+
+async function unifiedDiff(before: string, after: string): Promise<string | undefined> {
+  const { structuredPatch } = await import("diff");
+  const options = { context: 3, maxEditLength: MAX_CHANGED_LINES };
+  return structuredPatch("", "", before, after, "", "", options)
+    ?.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+      `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
+      ...lines,
+    ])
+    .join("\n");
+}

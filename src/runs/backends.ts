@@ -1,0 +1,31 @@
+import { GateError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
+import type { Backend } from "./backend.js";
+
+/** The backends that this server has. */
+export class Backends {
+  constructor(
+    readonly all: readonly Backend[],
+    readonly defaultName: string,
+  ) {}
+
+  named(name: string): Backend {
+    const backend = this.all.find((each) => each.name === name);
+    if (backend) return backend;
+    const names = this.all.map((each) => each.name).join(", ");
+    throw new GateError(
+      "backend_unavailable",
+      `This server has no backend "${oneLine(name, 40)}". Use one of: ${names}.`,
+    );
+  }
+
+  /** Other hardware is never swapped in, so what a backend lacks is refused. */
+  async checkHardware(name: string, hardware: string): Promise<void> {
+    const offered = await this.named(name).hardware();
+    if (offered.includes(hardware)) return;
+    throw new GateError(
+      "hardware_unavailable",
+      `The ${name} backend has no "${oneLine(hardware, 40)}". Use one of: ${offered.join(", ")}.`,
+    );
+  }
+}

@@ -1,0 +1,192 @@
+import type { Approvals } from "../approvals/approvals.js";
+import { type Grant, useGrant } from "../approvals/grants.js";
+import type { Request } from "../approvals/requests.js";
+import { GateError } from "../base/errors.js";
+import { formatMinutes, formatUnits } from "../base/format.js";
+import { derivedId } from "../base/ids.js";
+import { LIMITS } from "../base/limits.js";
+import { appendEvent } from "../events/events.js";
+import type { Ledger } from "../policy/ledger.js";
+import { isPaused } from "../policy/pause.js";
+import { budgets, judge, type PolicySettings, type Verdict } from "../policy/policy.js";
+import type { Rates } from "../policy/rates.js";
+import { minutesFor } from "../policy/units.js";
+import { type Collection, mustGet, type Transaction } from "../store/store.js";
+import { setTimer } from "../timers/timers.js";
+import { requireWorker } from "../timers/workers.js";
+import { DISPATCH, type RunEndings, saveRun } from "./lifecycle.js";
+import { type ApprovedVersion, type Run, runs, specHash } from "./run.js";
+
+export const RUN_SUBJECT = "run";
+export const SUPERVISE = "supervise";
+
+/** The last approved version of each file name of each agent. */
+export const approvedVersions: Collection<ApprovedVersion & { readonly id: string }> = {
+  name: "approved-versions",
+  version: 1,
+  indexes: {},
+  isHistory: () => true,
+};
+
+const versionId = (run: Run): string => derivedId("version", run.agent.id, run.spec.code.entry);
+
+export type NewRun = Omit<Run, "status" | "quote">;
+
+export interface GateParts {
+  readonly approvals: Approvals;
+  readonly endings: RunEndings;
+  readonly ledger: Ledger;
+  readonly rates: Rates;
+  readonly policy: PolicySettings;
+  readonly maxParallel: number;
+}
+
+/** Decides which runs get a machine. No other code moves a run to `queued` or `starting`. */
+export class Gate {
+  constructor(private readonly parts: GateParts) {}
+
+  /** Queues a new run, holds it for an admin, or refuses it. */
+  async admit(tx: Transaction, asked: NewRun): Promise<Run> {
+    const { run, verdict } = await this.assess(tx, { ...asked, status: "queued" });
+    if (verdict.answer === "refuse") {
+      throw await this.overBudget(tx, run, verdict, (minutes) =>
+        minutes
+          ? `Ask again with max_minutes of at most ${minutes}.`
+          : "Wait for the next period, or ask the admin to raise the budget.",
+      );
+    }
+    await appendEvent(tx, "run.created", undefined, {
+      run_id: run.id,
+      task_id: run.taskId,
+      agent: { ...run.agent },
+      hash: run.hash,
+      ceiling_units: run.quote.ceilingUnits,
+      policy: verdict.answer,
+    });
+    if (verdict.answer === "ask") {
+      await this.parts.approvals.checkRoom(tx);
+      return this.hold(tx, run, verdict.reason);
+    }
+    if ((await tx.count(runs, ["queuedOn", run.spec.backend])) >= LIMITS.queuedRuns) {
+      const message = `${LIMITS.queuedRuns} runs are already queued. Wait, or end some with cancel_run.`;
+      throw new GateError("limit_exceeded", message);
+    }
+    return this.queue(tx, run);
+  }
+
+  async onApproved(tx: Transaction, request: Request, grant: Grant): Promise<void> {
+    const held = await this.decidedRun(tx, request);
+    const approved = { ...held, grantId: grant.id, capMinutes: grant.maxMinutes };
+    const { run, verdict } = await this.assess(tx, approved);
+    if (verdict.answer === "refuse") {
+      throw await this.overBudget(tx, run, verdict, (minutes) =>
+        minutes
+          ? `The request still stands: approve it with a cap of at most ${minutes} minutes, or deny it.`
+          : "The request still stands: approve it when there is budget again, or deny it.",
+      );
+    }
+    const version = { runId: run.id, code: run.spec.code, approvedAt: tx.now };
+    await tx.put(approvedVersions, { id: versionId(run), ...version });
+    await this.queue(tx, run);
+  }
+
+  async onRefused(tx: Transaction, request: Request): Promise<void> {
+    const { status } = request;
+    if (status === "pending" || status === "approved") throw new Error("It was not refused.");
+    await this.parts.endings.end(tx, await this.decidedRun(tx, request), { status });
+  }
+
+  /** The handler of `DISPATCH` timers: starts queued runs, oldest first, while there is room. */
+  async dispatch(tx: Transaction, backend: string): Promise<void> {
+    if (await isPaused(tx)) return;
+    while ((await tx.count(runs, ["activeOn", backend])) < this.parts.maxParallel) {
+      const [next] = await tx.list(runs, { where: ["queuedOn", backend], limit: 1 });
+      if (!next) return;
+      await this.start(tx, next);
+    }
+  }
+
+  /** Rates, budgets and the clock may all have moved while the run was queued. */
+  private async start(tx: Transaction, queued: Run): Promise<unknown> {
+    await this.parts.ledger.settle(tx, queued.id, 0);
+    const { run, verdict } = await this.assess(tx, queued);
+    if (verdict.answer === "refuse") {
+      const error = `It was not started. ${verdict.reason}`;
+      return this.parts.endings.end(tx, run, { status: "failed", error });
+    }
+    const use = {
+      hash: specHash(run.spec),
+      minutes: run.capMinutes,
+      units: run.quote.ceilingUnits,
+    };
+    const objection = run.grantId
+      ? await useGrant(tx, run.grantId, use)
+      : verdict.answer === "ask" && verdict.reason;
+    if (objection) return this.hold(tx, run, objection);
+
+    await this.reserve(tx, run);
+    await requireWorker(tx, SUPERVISE, run.id);
+    return saveRun(tx, { ...run, status: "starting", machineAskedAt: tx.now });
+  }
+
+  private async assess(
+    tx: Transaction,
+    unpriced: Omit<Run, "quote">,
+  ): Promise<{ run: Run; verdict: Verdict }> {
+    const { rates, policy, ledger } = this.parts;
+    const { backend, hardware } = unpriced.spec;
+    const quote = rates.quote(backend, hardware, unpriced.capMinutes);
+    const verdict = judge(backend, quote, policy, await ledger.spending(tx, tx.now));
+    return { run: { ...unpriced, quote }, verdict };
+  }
+
+  private async hold(tx: Transaction, run: Run, why: string): Promise<Run> {
+    const { spec, capMinutes, quote } = run;
+    const request = await this.parts.approvals.open(tx, {
+      agent: run.agent,
+      subject: { kind: RUN_SUBJECT, id: run.id },
+      // The agent chose the file's name, so that comes last.
+      title: `${spec.backend} ${spec.hardware}, up to ${formatMinutes(capMinutes)} and ${formatUnits(quote.ceilingUnits)}: "${spec.code.entry}"`,
+      why,
+      terms: { covers: specHash(spec), maxMinutes: capMinutes, unitsPerHour: quote.unitsPerHour },
+    });
+    return saveRun(tx, {
+      ...run,
+      status: "awaiting_approval",
+      requestId: request.id,
+      comparedWith: await tx.get(approvedVersions, versionId(run)),
+      grantId: undefined,
+      decidedBy: undefined,
+    });
+  }
+
+  private async queue(tx: Transaction, run: Run): Promise<Run> {
+    await this.reserve(tx, run);
+    await appendEvent(tx, "run.queued", undefined, { run_id: run.id, grant_id: run.grantId });
+    await setTimer(tx, DISPATCH, run.spec.backend);
+    return saveRun(tx, { ...run, status: "queued" });
+  }
+
+  private reserve(tx: Transaction, run: Run): Promise<void> {
+    const reservation = { units: run.quote.ceilingUnits, isUnasked: !run.grantId };
+    return this.parts.ledger.reserve(tx, run.id, reservation);
+  }
+
+  private async decidedRun(tx: Transaction, request: Request): Promise<Run> {
+    const run = await mustGet(tx, runs, request.subject.id);
+    const adminNotes = request.notes ?? run.adminNotes;
+    return { ...run, decidedBy: request.decidedBy?.name, adminNotes };
+  }
+
+  /** `advice` gets the longest cap that the budget could still pay for, or zero. */
+  private async overBudget(
+    tx: Transaction,
+    run: Run,
+    verdict: Verdict,
+    advice: (minutes: number) => string,
+  ): Promise<GateError> {
+    const [tightest] = budgets(this.parts.policy, await this.parts.ledger.spending(tx, tx.now));
+    const minutes = minutesFor(run.quote.unitsPerHour, tightest?.leftUnits ?? 0);
+    return new GateError("budget_exceeded", `${verdict.reason} ${advice(minutes)}`);
+  }
+}

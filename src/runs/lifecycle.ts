@@ -1,0 +1,81 @@
+import { notFound } from "../base/errors.js";
+import { appendEvent } from "../events/events.js";
+import type { Notifier } from "../notify/notifier.js";
+import type { Ledger } from "../policy/ledger.js";
+import { unitsFor } from "../policy/units.js";
+import { mustGet, type Reader, type Transaction } from "../store/store.js";
+import { setTimer } from "../timers/timers.js";
+import type { Backends } from "./backends.js";
+import { type Run, runs } from "./run.js";
+import { canBecome, type RunStatus } from "./status.js";
+import { tasks } from "./task.js";
+
+/** Timer kinds. A dispatch is about a backend; a release is about a run. */
+export const DISPATCH = "dispatch";
+export const RELEASE = "release-machine";
+
+export const ENDED_TOPIC = "run-ended";
+
+export async function findRun(reader: Reader, id: string): Promise<Run> {
+  const run = await reader.get(runs, id);
+  if (!run) throw notFound("run", id, "list_tasks for each task's latest run");
+  return run;
+}
+
+/** For when something other than a run's end may have made room: a resume, new settings. */
+export async function dispatchAll(tx: Transaction, backends: Backends): Promise<void> {
+  for (const { name } of backends.all) {
+    if ((await tx.count(runs, ["queuedOn", name])) > 0) await setTimer(tx, DISPATCH, name);
+  }
+}
+
+/** Every write of a run goes through here, which holds it to the state machine. */
+export async function saveRun(tx: Transaction, run: Run): Promise<Run> {
+  const before = await tx.get(runs, run.id);
+  if (before && !canBecome(before.status, run.status)) {
+    throw new Error(`Run ${run.id} cannot go from ${before.status} to ${run.status}.`);
+  }
+  await tx.put(runs, run);
+  if (before?.status === run.status) return run;
+
+  const task = await mustGet(tx, tasks, run.taskId);
+  if (!before || task.latestRun?.id === run.id) {
+    await tx.put(tasks, { ...task, latestRun: { id: run.id, status: run.status } });
+  }
+  return run;
+}
+
+export interface Ending extends Pick<Run, "error" | "outputs" | "progress"> {
+  readonly status: RunStatus;
+  /** For how long a machine was held, if one was. */
+  readonly seconds?: number;
+}
+
+/** The one way for a run to end: its cost, event, alert and clean-up commit together. */
+export class RunEndings {
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly notifier: Notifier,
+  ) {}
+
+  async end(tx: Transaction, run: Run, { seconds = 0, ...ending }: Ending): Promise<Run> {
+    const usage = {
+      seconds: Math.round(seconds * 1000) / 1000,
+      units: unitsFor(run.quote.unitsPerHour, seconds / 60),
+    };
+    const ended = await saveRun(tx, { ...run, ...ending, usage, endedAt: tx.now });
+    await this.ledger.settle(tx, run.id, usage.units);
+    await appendEvent(tx, "run.finished", run.agent.id, {
+      run_id: run.id,
+      task_id: run.taskId,
+      status: ended.status,
+      usage,
+    });
+    await this.notifier.tell(tx, ENDED_TOPIC, run.id);
+    if (run.machineAskedAt !== undefined) {
+      await setTimer(tx, RELEASE, run.id);
+      await setTimer(tx, DISPATCH, run.spec.backend);
+    }
+    return ended;
+  }
+}

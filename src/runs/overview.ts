@@ -1,0 +1,104 @@
+import type { Clock } from "../base/clock.js";
+import type { Ledger } from "../policy/ledger.js";
+import { isPaused } from "../policy/pause.js";
+import { allowanceLeft, budgets, type PolicySettings } from "../policy/policy.js";
+import type { Rates } from "../policy/rates.js";
+import type { Store } from "../store/store.js";
+import type { Backends } from "./backends.js";
+import { runs } from "./run.js";
+import type { RunStatus } from "./status.js";
+
+/** What can run, at what price, and what is going on. Agents and admins see the same. */
+export interface ComputeStatus {
+  readonly paused: boolean;
+  readonly default_backend: string;
+  readonly default_max_minutes: number;
+  readonly max_parallel_runs: number;
+  readonly backends: readonly {
+    readonly name: string;
+    readonly about: string;
+    readonly always_asks: boolean;
+    readonly hardware: readonly {
+      readonly name: string;
+      readonly units_per_hour: number | null;
+      readonly usd_per_hour: number | null;
+    }[];
+  }[];
+  readonly thresholds: {
+    readonly auto_approve_units: number;
+    readonly auto_approve_units_per_day: number;
+    readonly allowance_left_units: number;
+  };
+  readonly budgets: readonly {
+    readonly period: "day" | "month";
+    readonly units: number;
+    readonly left_units: number;
+  }[];
+  /** Each total includes what is reserved. */
+  readonly spending: {
+    readonly today_units: number;
+    readonly month_units: number;
+    readonly reserved_units: number;
+  };
+  readonly runs: Readonly<Record<"awaiting_approval" | "queued" | "running", number>>;
+}
+
+export interface OverviewParts {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly backends: Backends;
+  readonly ledger: Ledger;
+  readonly rates: Rates;
+  readonly policy: PolicySettings;
+  readonly defaultMinutes: number;
+  readonly maxParallel: number;
+}
+
+export async function computeStatus(parts: OverviewParts, tenant: string): Promise<ComputeStatus> {
+  const { backends, rates, policy } = parts;
+  const reader = parts.store.reader(tenant);
+  const spending = await parts.ledger.spending(reader, parts.clock.now());
+  const unfinished = await reader.list(runs, { where: ["unfinished", ""] });
+  const count = (...statuses: RunStatus[]): number =>
+    unfinished.filter(({ status }) => statuses.includes(status)).length;
+
+  return {
+    paused: await isPaused(reader),
+    default_backend: backends.defaultName,
+    default_max_minutes: parts.defaultMinutes,
+    max_parallel_runs: parts.maxParallel,
+    backends: await Promise.all(
+      backends.all.map(async (backend) => ({
+        name: backend.name,
+        about: await backend.describe(),
+        always_asks: policy.alwaysAsk.includes(backend.name),
+        hardware: (await backend.hardware()).map((name) => {
+          const { unitsPerHour, isKnown } = rates.rate(backend.name, name);
+          return isKnown
+            ? { name, units_per_hour: unitsPerHour, usd_per_hour: rates.usd(unitsPerHour) }
+            : { name, units_per_hour: null, usd_per_hour: null };
+        }),
+      })),
+    ),
+    thresholds: {
+      auto_approve_units: policy.thresholdUnits,
+      auto_approve_units_per_day: policy.allowanceUnits,
+      allowance_left_units: allowanceLeft(policy, spending),
+    },
+    budgets: budgets(policy, spending).map(({ period, units, leftUnits }) => ({
+      period,
+      units,
+      left_units: leftUnits,
+    })),
+    spending: {
+      today_units: spending.today,
+      month_units: spending.thisMonth,
+      reserved_units: spending.reserved,
+    },
+    runs: {
+      awaiting_approval: count("awaiting_approval"),
+      queued: count("queued"),
+      running: count("starting", "running"),
+    },
+  };
+}

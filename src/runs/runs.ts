@@ -1,0 +1,109 @@
+import type { Approvals } from "../approvals/approvals.js";
+import type { Caller } from "../base/caller.js";
+import { type Clock, HOUR } from "../base/clock.js";
+import { newId } from "../base/ids.js";
+import type { JsonObject } from "../base/json.js";
+import { appendEvent } from "../events/events.js";
+import { createOnce, type IdempotencyKey } from "../store/idempotency.js";
+import type { Store, Transaction } from "../store/store.js";
+import { type Patience, waitFor } from "../store/wait.js";
+import type { Backends } from "./backends.js";
+import type { Gate } from "./gate.js";
+import { findRun, type RunEndings, saveRun } from "./lifecycle.js";
+import { type Run, runs, type Spec, specHash, workKey } from "./run.js";
+import { hasEnded } from "./status.js";
+import { findTask } from "./tasks.js";
+
+/** For this long, asking again for what was denied gets the same denial. */
+const DENIAL_STANDS = HOUR;
+
+export interface Submission {
+  readonly taskId: string;
+  readonly params: JsonObject;
+  readonly args: readonly string[];
+  readonly backend: string | undefined;
+  readonly hardware: string;
+  readonly maxMinutes: number | undefined;
+  readonly reason: string | undefined;
+  readonly key: IdempotencyKey | undefined;
+  /** Whether the agent wants this run even beside an identical one that is unfinished. */
+  readonly allowTwin: boolean;
+}
+
+export interface RunsParts {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly approvals: Approvals;
+  readonly backends: Backends;
+  readonly endings: RunEndings;
+  readonly gate: Gate;
+  readonly defaultMinutes: number;
+}
+
+/** What an agent can do with runs. */
+export class Runs {
+  constructor(private readonly parts: RunsParts) {}
+
+  async submit(
+    { tenant, agent }: Caller,
+    submission: Submission,
+  ): Promise<{ run: Run; isRepeat: boolean }> {
+    const { store, backends, gate, defaultMinutes } = this.parts;
+    const { taskId, params, args, hardware, reason } = submission;
+    const { backend = backends.defaultName, maxMinutes = defaultMinutes } = submission;
+    const { code } = await findTask(store.reader(tenant), taskId);
+    await backends.checkHardware(backend, hardware);
+    const spec: Spec = { code, params, args, backend, hardware, maxMinutes };
+    const hash = specHash(spec);
+    const id = newId("run");
+
+    return store.transaction(tenant, async (tx) => {
+      const runId = await createOnce(tx, submission.key, async () => {
+        const earlier = await earlierAnswer(tx, workKey(agent, hash), submission.allowTwin);
+        if (earlier) return earlier.id;
+        const run = { id, agent, taskId, spec, hash, reason, capMinutes: maxMinutes };
+        return (await gate.admit(tx, { ...run, createdAt: tx.now })).id;
+      });
+      return { run: await findRun(tx, runId), isRepeat: runId !== id };
+    });
+  }
+
+  /** A run that has a machine ends a moment later, once its supervisor has stopped it. */
+  cancel(tenant: string, id: string): Promise<Run> {
+    const { store, approvals, endings } = this.parts;
+    return store.transaction(tenant, async (tx) => {
+      const run = await findRun(tx, id);
+      if (hasEnded(run.status) || run.stopRequested) return run;
+      if (run.status === "queued") return endings.end(tx, run, { status: "cancelled" });
+      if (run.status === "awaiting_approval" && run.requestId) {
+        await approvals.cancel(tx, run.requestId);
+        return findRun(tx, id);
+      }
+      await appendEvent(tx, "run.stop_requested", undefined, { run_id: id });
+      return saveRun(tx, { ...run, stopRequested: true });
+    });
+  }
+
+  waitForEnd(tenant: string, id: string, patience: Patience): Promise<Run> {
+    const { store, clock } = this.parts;
+    return waitFor(store, clock, {
+      ...patience,
+      wakesOn: (change) => change.id === id,
+      read: () => findRun(store.reader(tenant), id),
+      until: (run) => hasEnded(run.status),
+    });
+  }
+}
+
+/** The run that already answers a call for this work, so that no admin is asked twice. */
+async function earlierAnswer(
+  tx: Transaction,
+  work: string,
+  allowTwin: boolean,
+): Promise<Run | undefined> {
+  const latest = { newestFirst: true, limit: 1 };
+  const [unfinished] = await tx.list(runs, { where: ["unfinishedWork", work], ...latest });
+  if (unfinished && !allowTwin) return unfinished;
+  const [denied] = await tx.list(runs, { where: ["deniedWork", work], ...latest });
+  return tx.now - (denied?.endedAt ?? -Infinity) < DENIAL_STANDS ? denied : undefined;
+}
