@@ -1,0 +1,62 @@
+import { isatty } from "node:tty";
+import { UsageError } from "../base/errors.js";
+import { knownKeys, ownKey } from "../config/keys.js";
+import { callServer, findServer, refusalIn } from "../server/client.js";
+import type { ServerFile } from "../server/server-file.js";
+import type { Context } from "./context.js";
+
+/** The admin API of the home's running server. */
+export class AdminClient {
+  private constructor(
+    readonly server: ServerFile,
+    private readonly keys: readonly string[],
+  ) {}
+
+  static async find({ home, environment }: Context): Promise<AdminClient | undefined> {
+    const server = await findServer(home);
+    return server && new AdminClient(server, knownKeys(home, environment, "admin"));
+  }
+
+  static async connect(context: Context): Promise<AdminClient> {
+    const client = await AdminClient.find(context);
+    if (!client) throw new Error(notRunning(context));
+    return client;
+  }
+
+  /**
+   * For a command that decides or widens what may run. An agent's shell has no terminal, so there
+   * the key must be given, and the home's is not used.
+   */
+  static async connectToDecide(context: Context, command: string): Promise<AdminClient> {
+    if (isatty(0)) return AdminClient.connect(context);
+    const key = ownKey(context.home, context.environment, "admin");
+    if (!key) {
+      throw new UsageError(
+        `${command} is for the admin. Run it in a terminal, or with COLAB_GATE_ADMIN_KEY in its environment.`,
+      );
+    }
+    return new AdminClient((await AdminClient.connect(context)).server, [key]);
+  }
+
+  get<T>(path: string): Promise<T> {
+    return this.call("GET", path);
+  }
+
+  post<T>(path: string, body?: object): Promise<T> {
+    return this.call("POST", path, JSON.stringify(body));
+  }
+
+  private async call<T>(method: "GET" | "POST", path: string, body?: string): Promise<T> {
+    const answer = await callServer(this.server, this.keys, { method, path: `/api${path}`, body });
+    if (answer.status < 300) return JSON.parse(answer.body);
+    throw answer.status === 400 ? new UsageError(refusalIn(answer)) : new Error(refusalIn(answer));
+  }
+}
+
+export function notRunning({ home }: Context): string {
+  return `No server is running for ${home.path}. Start it with \`colab-gate serve\`.`;
+}
+
+export function requestPath(id: string): string {
+  return `/requests/${encodeURIComponent(id)}`;
+}

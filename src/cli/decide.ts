@@ -1,0 +1,23 @@
+import type { RequestView } from "../approvals/request-view.js";
+import { formatMinutes } from "../base/format.js";
+import { AdminClient, requestPath } from "./admin-client.js";
+import type { Context } from "./context.js";
+import { print } from "./output.js";
+
+export async function decide(
+  context: Context,
+  decision: "approve" | "deny",
+  id: string,
+  { maxMinutes, note }: { maxMinutes?: number; note?: string },
+): Promise<void> {
+  const client = await AdminClient.connectToDecide(context, decision);
+  const request = await client.post<RequestView>(`${requestPath(id)}/decision`, {
+    decision,
+    notes: note,
+    max_minutes: maxMinutes,
+  });
+  print(`${request.approved ? "Approved" : "Denied"}: ${request.title}`);
+  if (!request.approved) return;
+  if (maxMinutes) print(`Its time cap is now ${formatMinutes(request.max_minutes)}.`);
+  print(`Follow it with \`colab-gate wait ${request.run_id}\`.`);
+}

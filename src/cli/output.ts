@@ -1,0 +1,24 @@
+import { visible } from "../base/text.js";
+
+/** An agent's words reach this terminal, so no control character does. */
+export function print(text: string): void {
+  process.stdout.write(`${visible(text).trimEnd()}\n`);
+}
+
+export function warn(text: string): void {
+  process.stderr.write(`colab-gate: ${visible(text)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+}
+
+/** Rows with every column but the last padded to one width. */
+export function columns(rows: readonly (readonly string[])[]): string {
+  const widths = rows.reduce<number[]>(
+    (widest, row) => row.map((cell, column) => Math.max(cell.length, widest[column] ?? 0)),
+    [],
+  );
+  const pad = (cell: string, column: number): string => cell.padEnd(widths[column] ?? 0);
+  return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
+}

@@ -1,0 +1,42 @@
+import type { DescribedRequest } from "../admin/actions.js";
+import type { RequestView } from "../approvals/request-view.js";
+import { formatSeconds } from "../base/format.js";
+import { oneLine } from "../base/text.js";
+import { plainText } from "../notify/plain-text.js";
+import { AdminClient, requestPath } from "./admin-client.js";
+import type { Context, ListingOptions } from "./context.js";
+import { columns, print, printJson } from "./output.js";
+
+export async function requests(
+  context: Context,
+  id: string | undefined,
+  { json }: ListingOptions,
+): Promise<void> {
+  const client = await AdminClient.connect(context);
+  if (id) {
+    const described = await client.get<DescribedRequest>(requestPath(id));
+    return json ? printJson(described) : print(describe(described));
+  }
+  const pending = await client.get<{ requests: RequestView[] }>("/requests");
+  return json ? printJson(pending) : print(list(pending.requests));
+}
+
+function list(pending: readonly RequestView[]): string {
+  if (pending.length === 0) return "No request is waiting.";
+  const rows = pending.map(({ request_id, expires_at, title }) => [
+    request_id,
+    formatSeconds(Math.max(Date.parse(expires_at) - Date.now(), 0) / 1000),
+    oneLine(title),
+  ]);
+  const next = "Read one with `colab-gate requests ID`, then `colab-gate approve ID` or `deny ID`.";
+  return `${columns([["ID", "EXPIRES IN", "ASKS FOR"], ...rows])}\n\n${next}`;
+}
+
+function describe({ request, message }: DescribedRequest): string {
+  const { request_id: id, status, decided_by } = request;
+  const next =
+    status === "pending"
+      ? `Decide with \`colab-gate approve ${id}\` or \`colab-gate deny ${id}\`.`
+      : `This request has ended: ${status}${decided_by ? ` by ${decided_by}` : ""}.`;
+  return `${plainText(message)}\n${next}`;
+}

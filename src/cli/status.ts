@@ -1,0 +1,65 @@
+import { formatTime, formatUnits, plural } from "../base/format.js";
+import type { ServerStatus } from "../server/admin-api.js";
+import { AdminClient, notRunning } from "./admin-client.js";
+import type { Context, ListingOptions } from "./context.js";
+import { columns, print, printJson } from "./output.js";
+
+const MAX_LISTED = 10;
+
+export async function status(context: Context, { json }: ListingOptions): Promise<void> {
+  const client = await AdminClient.find(context);
+  if (!client) {
+    if (json) printJson({ running: false, home: context.home.path });
+    else print(notRunning(context));
+    process.exitCode = 1;
+    return;
+  }
+  const server = await client.get<ServerStatus>("/status");
+  if (json) printJson({ running: true, ...server });
+  else print(describe(server));
+}
+
+function describe(server: ServerStatus): string {
+  const { runs, spending, budgets, admins } = server;
+  const since = formatTime(Date.parse(server.started_at), undefined);
+  const left = budgets.map(
+    (it) => `${formatUnits(it.left_units)} of the ${it.period}'s ${it.units}`,
+  );
+  const undelivered = server.undelivered.map(
+    ({ channel, to, about, status, attempts, error }) =>
+      `${channel} to ${to} about ${about}: ${status} after ${plural(attempts, "attempt")}: ${error}`,
+  );
+  return [
+    columns([
+      [
+        "Server",
+        `running at ${server.url} since ${since} (version ${server.version}, pid ${server.pid})`,
+      ],
+      ["Home", server.home],
+      ["Gate", server.paused ? "PAUSED: no run starts until `colab-gate resume`" : "open"],
+      [
+        "Admins",
+        admins.map((it) => `${it.address} (${it.channel})`).join(", ") ||
+          "none: no channel is set up",
+      ],
+      ...server.backends.map(({ name, about }) => ["Backend", `${name}. ${about}`]),
+      ["Requests", `${server.pending_requests} pending`],
+      ["Runs", `${runs.running} running, ${runs.queued} queued, ${runs.awaiting_approval} held`],
+      ["Timers", `${server.active_timers} active`],
+      [
+        "Spending",
+        `${formatUnits(spending.today_units)} today and ${formatUnits(spending.month_units)} this month, with ${formatUnits(spending.reserved_units)} reserved`,
+      ],
+      ["Budget left", left.join(", ") || "no budget is set"],
+    ]),
+    ...section("Undelivered messages", undelivered),
+    ...section("Problems", server.problems),
+    ...section("Warnings", server.warnings),
+  ].join("\n\n");
+}
+
+function section(title: string, lines: readonly string[]): string[] {
+  const more = lines.length - MAX_LISTED;
+  const shown = more > 0 ? [...lines.slice(0, MAX_LISTED), `…and ${more} more`] : lines;
+  return lines.length ? [[`${title}:`, ...shown].join("\n  ")] : [];
+}

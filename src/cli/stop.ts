@@ -1,0 +1,41 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { plural } from "../base/format.js";
+import type { ServerStatus } from "../server/admin-api.js";
+import { isAlive, readServerFile } from "../server/server-file.js";
+import { AdminClient } from "./admin-client.js";
+import type { Context } from "./context.js";
+import { print } from "./output.js";
+
+const STOP_MS = 30_000;
+/** A process that its parent has not reaped looks alive, so the last step is not waited on for long. */
+const EXIT_MS = 1000;
+
+export async function stop(context: Context): Promise<void> {
+  const client = await AdminClient.find(context);
+  if (!client) return print(`No server is running for ${context.home.path}.`);
+  const { pid, instance } = client.server;
+  const { runs } = await client.get<ServerStatus>("/status");
+  await client.post("/stop");
+
+  const hasGone = async (): Promise<boolean> =>
+    (await readServerFile(context.home))?.instance !== instance;
+  if (!(await eventually(hasGone, STOP_MS))) {
+    throw new Error(`The server (pid ${pid}) has not stopped. Its log is in ${context.home.logs}.`);
+  }
+  await eventually(async () => !isAlive(pid), EXIT_MS);
+  print("The server has stopped. Decisions, alerts and timers wait until it is started again.");
+  if (runs.running > 0) {
+    print(
+      `Still running, up to the time cap: ${plural(runs.running, "run")}. The next start picks up from there.`,
+    );
+  }
+}
+
+async function eventually(isSo: () => Promise<boolean>, withinMs: number): Promise<boolean> {
+  const giveUpAt = performance.now() + withinMs;
+  while (!(await isSo())) {
+    if (performance.now() > giveUpAt) return false;
+    await sleep(20);
+  }
+  return true;
+}

@@ -1,0 +1,34 @@
+import { grants } from "./approvals/grants.js";
+import { links } from "./approvals/links.js";
+import { requests } from "./approvals/requests.js";
+import { chainHeads, events } from "./events/events.js";
+import { deliveries } from "./notify/deliveries.js";
+import { ledgers } from "./policy/ledger.js";
+import { pauses } from "./policy/pause.js";
+import { approvedVersions } from "./runs/gate.js";
+import { runs } from "./runs/run.js";
+import { tasks } from "./runs/task.js";
+import { alarms } from "./schedules/alarm.js";
+import { keyUses } from "./store/idempotency.js";
+import type { AnyCollection } from "./store/store.js";
+import { timers } from "./timers/timers.js";
+import { leases } from "./timers/workers.js";
+
+/** Every kind of record that is stored. */
+export const COLLECTIONS: readonly AnyCollection[] = [
+  alarms,
+  approvedVersions,
+  chainHeads,
+  deliveries,
+  events,
+  grants,
+  keyUses,
+  leases,
+  ledgers,
+  links,
+  pauses,
+  requests,
+  runs,
+  tasks,
+  timers,
+];

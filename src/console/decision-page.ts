@@ -1,0 +1,64 @@
+import { html } from "hono/html";
+import type { DescribedRequest } from "../admin/actions.js";
+import type { RequestView } from "../approvals/request-view.js";
+import { formatMinutes, formatTime } from "../base/format.js";
+import { LIMITS } from "../base/limits.js";
+import { blockHtml, type Html, titleHtml } from "../notify/html.js";
+import { quoted, splitAtQuotes } from "../notify/message.js";
+import { byClass, page } from "./layout.js";
+
+export interface DecisionPage extends DescribedRequest {
+  readonly admin: string;
+  readonly timeZone: string | undefined;
+  /** Why the last decision was not taken, and what had been typed. */
+  readonly refusal?: { readonly text: string; readonly minutes?: string; readonly notes?: string };
+}
+
+export function decisionPage(content: DecisionPage): Html {
+  const { request, message, refusal } = content;
+  const [known, written] = splitAtQuotes(message.blocks);
+  const render = (blocks: typeof known): Html[] => blocks.map((block) => blockHtml(block, byClass));
+  const isPending = request.status === "pending";
+  const note = quoted("The admin's note", request.admin_notes ?? "", "prose", "note.txt");
+  return page(html`
+${titleHtml(message, byClass)}
+${refusal && html`<p class="notice" role="alert">${refusal.text}</p>`}
+${!isPending && html`<p class="notice" role="status">${outcome(request, content.timeZone)}</p>`}
+${render(note)}
+${render(known)}
+${isPending && form(content)}
+${render(written)}`);
+}
+
+export function unknownLinkPage(): Html {
+  return page(html`
+${titleHtml({ title: "This link does not work", tone: "bad" }, byClass)}
+<p class="paragraph">It may have been cut short, or its address is no longer an admin's. Copy it whole from the message, or run <code>colab-gate requests</code> on the server.</p>`);
+}
+
+// Enter in a field presses a form's first button, so that one is disabled: only a choice decides.
+function form({ request, admin, timeZone, refusal }: DecisionPage): Html {
+  return html`<form method="post">
+<button disabled hidden></button>
+<label>A lower time cap in minutes (optional)
+<input name="max_minutes" type="number" inputmode="decimal" step="any" min="${LIMITS.minRunMinutes}" max="${request.max_minutes}" placeholder="${request.max_minutes}" value="${refusal?.minutes}"></label>
+<label>A note for the agent (optional)
+<textarea name="notes" rows="2" maxlength="${LIMITS.textChars}">${refusal?.notes}</textarea></label>
+<div class="choices">
+<button name="decision" value="approve">Approve</button>
+<button name="decision" value="deny" formnovalidate>Deny</button>
+</div>
+<small>You decide as ${admin}. With no decision by ${formatTime(Date.parse(request.expires_at), timeZone)}, the answer is no.</small>
+</form>`;
+}
+
+function outcome(request: RequestView, timeZone: string | undefined): string {
+  const when = formatTime(Date.parse(request.ended_at ?? request.expires_at), timeZone);
+  if (request.status === "approved") {
+    return `Approved by ${request.decided_by} on ${when}, for up to ${formatMinutes(request.max_minutes)}. You will be told how it ends.`;
+  }
+  if (request.status === "denied")
+    return `Denied by ${request.decided_by} on ${when}. It will not run.`;
+  const how = request.status === "expired" ? "expired" : "was withdrawn";
+  return `This request ${how} on ${when}. It will not run.`;
+}

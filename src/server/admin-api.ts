@@ -1,0 +1,60 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import type { AdminActions, GateStatus } from "../admin/actions.js";
+import { parseDecision } from "../approvals/decision.js";
+import type { Decider } from "../approvals/requests.js";
+import { DEFAULT_TENANT as TENANT } from "../base/caller.js";
+import { GateError } from "../base/errors.js";
+import { parseInput } from "../base/input.js";
+import { LIMITS } from "../base/limits.js";
+
+/** The process that serves, as apart from the gate that it serves. */
+export interface ServerControl {
+  readonly about: () => ServerFacts;
+  readonly requestStop: () => void;
+}
+
+export interface ServerFacts {
+  readonly version: string;
+  readonly pid: number;
+  readonly url: string;
+  readonly home: string;
+  readonly started_at: string;
+  readonly warnings: readonly string[];
+}
+
+export type ServerStatus = ServerFacts & GateStatus;
+
+const KEY_HOLDER: Decider = { name: "the admin key", via: "api" };
+
+const auditQuery = z.object({
+  limit: z.coerce.number().int().min(1).max(LIMITS.auditEvents).default(50),
+});
+
+export function adminRoutes(admin: AdminActions, server: ServerControl): Hono {
+  const setPaused = async (paused: boolean): Promise<{ paused: boolean }> => {
+    await admin.setPaused(TENANT, paused, KEY_HOLDER.name);
+    return { paused };
+  };
+  return new Hono()
+    .get("/status", async (c) => c.json({ ...server.about(), ...(await admin.status(TENANT)) }))
+    .get("/requests", async (c) => c.json({ requests: await admin.pendingRequests(TENANT) }))
+    .get("/requests/:id", async (c) => c.json(await admin.request(TENANT, c.req.param("id"))))
+    .post("/requests/:id/decision", async (c) => {
+      const body: unknown = await c.req.json().catch(() => {
+        throw new GateError("invalid_arguments", 'Send JSON, such as {"decision": "approve"}.');
+      });
+      return c.json(await admin.decide(TENANT, c.req.param("id"), parseDecision(body), KEY_HOLDER));
+    })
+    .post("/pause", async (c) => c.json(await setPaused(true)))
+    .post("/resume", async (c) => c.json(await setPaused(false)))
+    .get("/audit", async (c) => {
+      const { limit } = parseInput(auditQuery, c.req.query());
+      return c.json({ events: await admin.audit(TENANT, limit) });
+    })
+    .get("/audit/verify", async (c) => c.json(await admin.verifyAudit(TENANT)))
+    .post("/stop", (c) => {
+      server.requestStop();
+      return c.json({ stopping: true }, 202);
+    });
+}

@@ -1,0 +1,52 @@
+import { once } from "node:events";
+import { createServer, type RequestListener } from "node:http";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { codeOf, messageOf, UsageError } from "../base/errors.js";
+
+export interface Listener {
+  /** Where this computer reaches it. */
+  readonly url: string;
+  /** Until this is called, every request gets 503. */
+  serve(fetch: (request: Request) => Response | Promise<Response>): void;
+  /** Lets requests in progress finish, until `giveUp` resolves. */
+  close(giveUp: Promise<void>): Promise<void>;
+}
+
+const unavailable: RequestListener = (_request, response) => {
+  response.writeHead(503, { "Retry-After": "1", Connection: "close" }).end();
+};
+
+export async function listen(host: string, port: number): Promise<Listener> {
+  let handle = unavailable;
+  const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
+    // A connection that was busy at the close would otherwise be kept for its next request.
+    response.once("finish", () => server.listening || request.socket.end());
+    handle(request, response);
+  });
+  try {
+    await once(server.listen(port, host), "listening");
+  } catch (error) {
+    const cause = codeOf(error) === "EADDRINUSE" ? "another program uses it" : messageOf(error);
+    throw new UsageError(
+      `Cannot listen on ${host}, port ${port}: ${cause}. Change COLAB_GATE_PORT or COLAB_GATE_HOST.`,
+    );
+  }
+
+  const { address, port: chosenPort } = server.address() as AddressInfo;
+  const reachable = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
+  return {
+    url: `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${chosenPort}`,
+    serve(fetch) {
+      const listener = getRequestListener(fetch, { overrideGlobalObjects: false });
+      handle = (request, response) => void listener(request, response);
+    },
+    async close(giveUp) {
+      handle = unavailable;
+      const closed = once(server.close(), "close");
+      await Promise.race([closed, giveUp]);
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}

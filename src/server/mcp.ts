@@ -1,0 +1,105 @@
+import { unescape } from "node:querystring";
+import type { Logger, Tool as FastMcpTool } from "fastmcp";
+import { Hono } from "hono";
+import { z } from "zod";
+import { agentOf, DEFAULT_TENANT } from "../base/caller.js";
+import type { Log } from "../base/log.js";
+import { VERSION } from "../base/package.js";
+import { INSTRUCTIONS } from "../tools/catalogue.js";
+import { type Invocation, invoke, type ToolParts } from "../tools/invoke.js";
+import type { Effect, Tool } from "../tools/tool.js";
+import { answerMcp } from "./mcp-session.js";
+import { CALL_ID_HEADER, FOLDER_HEADER } from "./protocol.js";
+
+const HINTS: Readonly<Record<Effect, object>> = {
+  reads: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false },
+  creates: {
+    readOnlyHint: false,
+    destructiveHint: false,
+    idempotentHint: false,
+    openWorldHint: false,
+  },
+  spends: {
+    readOnlyHint: false,
+    destructiveHint: false,
+    idempotentHint: false,
+    openWorldHint: true,
+  },
+  destroys: {
+    readOnlyHint: false,
+    destructiveHint: true,
+    idempotentHint: true,
+    openWorldHint: false,
+  },
+};
+
+const MAX_FOLDER_CHARS = 1024;
+
+/** `stopping` ends every wait with the state as it is, so that a stop drops no call. */
+export function mcpRoutes(tools: readonly Tool[], parts: ToolParts, stopping: AbortSignal): Hono {
+  const advertised = tools.map((tool) => ({ tool, definition: definitionOf(tool) }));
+  const logger = fastMcpLogger(parts.log);
+
+  return new Hono()
+    .post("/", async ({ req }) => {
+      const folder = unescape(req.header(FOLDER_HEADER) ?? "").slice(0, MAX_FOLDER_CHARS);
+      // Not AbortSignal.any: on Node 20 it leaks an entry into the long-lived signal.
+      const leaving = new AbortController();
+      const leave = (): void => leaving.abort();
+      if (stopping.aborted) leave();
+      stopping.addEventListener("abort", leave);
+      req.raw.signal.addEventListener("abort", leave);
+      const invocation: Invocation = {
+        tenant: DEFAULT_TENANT,
+        agent: agentOf("default", folder || undefined),
+        callId: req.header(CALL_ID_HEADER),
+        signal: leaving.signal,
+      };
+      try {
+        return await answerMcp(req.raw, {
+          name: "colab-gate",
+          version: VERSION,
+          instructions: INSTRUCTIONS,
+          logger,
+          tools: advertised.map(({ tool, definition }) => ({
+            ...definition,
+            execute: (args) => invoke(parts, tool, args, invocation),
+          })),
+        });
+      } finally {
+        stopping.removeEventListener("abort", leave);
+      }
+    })
+    .all("/", (c) =>
+      c.text("This server is stateless: it takes only POST.", 405, { Allow: "POST" }),
+    );
+}
+
+/** fastmcp would refuse bad arguments outside our envelope, so it gets a schema that passes all. */
+function definitionOf(tool: Tool): Omit<FastMcpTool<undefined>, "execute" | "canAccess"> {
+  let cached: Record<string, unknown> | undefined;
+  const jsonSchema = (): Record<string, unknown> => {
+    // With no $schema: clients assume different drafts, and what is here means the same in each.
+    cached ??= { ...z.toJSONSchema(tool.input, { io: "input" }), $schema: undefined };
+    return cached;
+  };
+  const standard = {
+    version: 1 as const,
+    vendor: "colab-gate",
+    validate: (value: unknown) => ({ value }),
+    jsonSchema: { input: jsonSchema, output: jsonSchema },
+  };
+  return {
+    name: tool.name,
+    description: tool.description,
+    annotations: { title: tool.title, ...HINTS[tool.effect] },
+    parameters: { "~standard": standard },
+  };
+}
+
+/** What fastmcp reports is a client's mistake, which that client is told of. */
+function fastMcpLogger(log: Log): Logger {
+  const note = (...details: unknown[]): void =>
+    log.debug({ details: details.map(String) }, "fastmcp");
+  return { debug: note, log: note, info: note, warn: note, error: note };
+}

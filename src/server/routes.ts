@@ -1,0 +1,46 @@
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { failureEnvelope, GateError, HTTP_STATUS } from "../base/errors.js";
+import { formatBytes } from "../base/format.js";
+import { LIMITS } from "../base/limits.js";
+import type { Log } from "../base/log.js";
+import type { Keys } from "../config/keys.js";
+import type { Settings } from "../config/settings.js";
+import { requireKey, sameSiteOnly } from "./guards.js";
+
+export interface RouteParts {
+  readonly settings: Pick<Settings, "host" | "publicUrl">;
+  readonly keys: Keys;
+  readonly log: Log;
+  readonly mcp: Hono;
+  readonly api: Hono;
+  readonly decisionPages: Hono;
+}
+
+/** Every route, and who may use it. */
+export function routes({ settings, keys, log, mcp, api, decisionPages }: RouteParts): Hono {
+  const smallBody = bodyLimit({
+    maxSize: LIMITS.adminBodyBytes,
+    onError() {
+      const message = `The body must be at most ${formatBytes(LIMITS.adminBodyBytes)}.`;
+      throw new GateError("limit_exceeded", message);
+    },
+  });
+  return new Hono()
+    .use(sameSiteOnly(settings.host, settings.publicUrl))
+    .get("/health", (c) => c.json({ status: "ok" }))
+    .use("/mcp", requireKey("agent", keys.agent))
+    .route("/mcp", mcp)
+    .use("/api/*", requireKey("admin", keys.admin), smallBody)
+    .route("/api", api)
+    .use("/r/*", smallBody)
+    .route("/r", decisionPages)
+    .notFound((c) =>
+      c.json(failureEnvelope(new GateError("not_found", "There is no such route.")), 404),
+    )
+    .onError((error, c) => {
+      if (!(error instanceof GateError)) log.error({ err: error }, "A request failed.");
+      const failure = failureEnvelope(error);
+      return c.json(failure, HTTP_STATUS[failure.error]);
+    });
+}

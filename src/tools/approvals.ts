@@ -1,0 +1,66 @@
+import { requestView } from "../approvals/request-view.js";
+import { describeOutcome } from "../approvals/requests.js";
+import { plural } from "../base/format.js";
+import * as arg from "./arguments.js";
+import { deliveriesAbout, whoWasAsked } from "./delivery-view.js";
+import { readPage } from "./paging.js";
+import { defineTool, type Tool } from "./tool.js";
+
+const requestId = arg.id("From run_calculation or list_pending_requests.");
+
+const getRequest = defineTool({
+  name: "get_request",
+  title: "Get an approval request",
+  effect: "reads",
+  description:
+    "Whether an admin has decided a request, who did and with what note, and whether the message reached them. With wait_seconds it answers as soon as there is a decision. No tool can decide a request, and silence is a no.",
+  input: { request_id: requestId, wait_seconds: arg.waitSeconds("for a decision") },
+  async run({ request_id, wait_seconds }, call) {
+    const { tenant, services, patience } = call;
+    const request = await services.requests.waitForEnd(tenant, request_id, patience(wait_seconds));
+    const deliveries = await deliveriesAbout(call, request.id);
+    const message =
+      request.status === "pending"
+        ? `No decision yet. ${whoWasAsked(request.id, deliveries)} Call get_request with wait_seconds=50, or run \`colab-gate wait ${request.id}\` in the background.`
+        : `The request ended: ${describeOutcome(request)}. get_results shows its run.`;
+    return { data: { ...requestView(request), deliveries }, message };
+  },
+});
+
+const listPendingRequests = defineTool({
+  name: "list_pending_requests",
+  title: "List pending requests",
+  effect: "reads",
+  description: "Your requests that still wait for an admin, oldest first.",
+  input: { limit: arg.limit(20), cursor: arg.cursor },
+  async run(args, call) {
+    const { items, next_cursor, more } = await readPage(
+      args,
+      (page) => call.services.requests.pendingOf(call, page),
+      requestView,
+    );
+    return {
+      data: { requests: items, next_cursor },
+      message: `${plural(items.length, "pending request")}. get_request waits for one.${more}`,
+    };
+  },
+});
+
+const cancelRequest = defineTool({
+  name: "cancel_request",
+  title: "Withdraw a request",
+  effect: "destroys",
+  description:
+    "Withdraw a request that you no longer need, which also cancels its run. A request that has ended stays as it is.",
+  input: { request_id: requestId },
+  async run({ request_id }, { tenant, services }) {
+    const request = await services.requests.withdraw(tenant, request_id);
+    const message =
+      request.status === "cancelled"
+        ? "The request is withdrawn, and its run will not start."
+        : `The request had already ended: ${describeOutcome(request)}. cancel_run stops a run.`;
+    return { data: requestView(request), message };
+  },
+});
+
+export const approvalTools: readonly Tool[] = [getRequest, listPendingRequests, cancelRequest];

@@ -1,0 +1,82 @@
+// Arguments that several tools take.
+import { z } from "zod";
+import { formatBytes } from "../base/format.js";
+import { type Json, jsonBytes, type JsonObject } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+
+export function id(description: string): z.ZodString {
+  return z.string().trim().min(1).max(100).describe(description);
+}
+
+export const idempotencyKey = z
+  .string()
+  .min(1)
+  .max(200)
+  .optional()
+  .describe("A repeat of a call with the same key returns what the first one made.");
+
+export function waitSeconds(until: string): z.ZodDefault<z.ZodNumber> {
+  const description = `Wait up to this long (cut to ${LIMITS.waitSeconds}) ${until}.`;
+  return z.number().min(0).default(0).describe(description);
+}
+
+export function limit(byDefault: number): z.ZodDefault<z.ZodNumber> {
+  const description = `The most to return (cut to ${LIMITS.pageSize}).`;
+  return z
+    .number()
+    .int()
+    .min(1)
+    .overwrite((wanted) => Math.min(wanted, LIMITS.pageSize))
+    .default(byDefault)
+    .describe(description);
+}
+
+export const cursor = z.string().max(100).optional().describe("next_cursor of the page before.");
+
+// fastmcp closes every argument whose schema says `type: object`, so an open one is said by anyOf.
+const OPEN_OBJECT = { type: "object", additionalProperties: true };
+
+export function jsonObject(maxBytes: number): z.ZodType<JsonObject> {
+  const isObject = (value: unknown): boolean => typeof value === "object" && !Array.isArray(value);
+  return boundedJson(maxBytes)
+    .refine(isObject, { error: 'must be a JSON object, such as {"epochs": 3}', abort: true })
+    .meta({ anyOf: [OPEN_OBJECT] }) as z.ZodType<JsonObject>;
+}
+
+export function anyJson(maxBytes: number): z.ZodType<Json> {
+  const scalars = ["string", "number", "boolean"].map((type) => ({ type }));
+  const anyOf = [OPEN_OBJECT, { type: "array", items: {} }, ...scalars];
+  return boundedJson(maxBytes).meta({ anyOf }) as z.ZodType<Json>;
+}
+
+/** Passes the value on as it came: a schema that copies objects would drop a key like __proto__. */
+function boundedJson(maxBytes: number): z.ZodUnknown {
+  return z.unknown().superRefine((value, context) => {
+    const message =
+      problemWithin(value, LIMITS.jsonDepth) ??
+      (jsonBytes(value) > maxBytes
+        ? `must be at most ${formatBytes(maxBytes)} as JSON`
+        : undefined);
+    if (message) context.addIssue({ code: "custom", message, continue: false });
+  });
+}
+
+function problemWithin(value: unknown, depthLeft: number): string | undefined {
+  if (typeof value === "number" && wasRounded(value)) {
+    return "has a number that JSON cannot carry exactly; pass integers beyond 2^53 as strings";
+  }
+  if (typeof value !== "object" || value === null) return undefined;
+  if (depthLeft === 0) return `must be nested at most ${LIMITS.jsonDepth} deep`;
+  for (const child of Object.values(value)) {
+    const problem = problemWithin(child, depthLeft - 1);
+    if (problem) return problem;
+  }
+  return undefined;
+}
+
+/** 1e18 arrives as it was meant. A 19-digit seed has lost its last digits by now. */
+function wasRounded(value: number): boolean {
+  if (!Number.isFinite(value)) return true;
+  const isWrittenAsInteger = Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21;
+  return isWrittenAsInteger && Number(value.toPrecision(15)) !== value;
+}

@@ -1,0 +1,26 @@
+import type { Toolset } from "../config/settings.js";
+import { approvalTools } from "./approvals.js";
+import { computeTools } from "./compute.js";
+import { timerTools } from "./timers.js";
+import type { Tool } from "./tool.js";
+
+const TOOLS: Readonly<Partial<Record<Toolset, readonly Tool[]>>> = {
+  compute: computeTools,
+  approvals: approvalTools,
+  timers: timerTools,
+};
+
+export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
+  return toolsets.flatMap((toolset) => TOOLS[toolset] ?? []);
+}
+
+export const INSTRUCTIONS = `colab-gate runs Python for you behind a spending gate.
+
+The usual job takes three calls:
+1. upload_code gives a task_id.
+2. run_calculation gives a run_id. Give a reason and a realistic max_minutes. A run that needs approval is held until a person decides, which can take hours. You cannot approve it, and asking again does not hurry it.
+3. get_results with wait_seconds=50 answers when the run ends. Repeat it while the run is unfinished or, with a shell, run \`colab-gate wait RUN_ID\` in the background.
+
+Runs, requests and timers go on when you leave and when the server restarts. list_tasks and get_events find them again. get_compute_status gives hardware, rates and budgets.
+
+Each reply is JSON with success, then data or error, and a message that names the next call. A denied request or a failed run is an answer, not a failed call: read admin_notes or error.`;

@@ -1,0 +1,164 @@
+import { isoTime } from "../base/clock.js";
+import { formatBytes, formatMinutes, formatSeconds } from "../base/format.js";
+import { jsonBytes } from "../base/json.js";
+import { fitJson } from "../base/text.js";
+import { type Content, headOf, tailOf } from "../runs/outputs.js";
+import type { LogName, Run } from "../runs/run.js";
+import { hasEnded } from "../runs/status.js";
+import {
+  deliveriesAbout,
+  deliveryTrouble,
+  type DeliveryView,
+  whoWasAsked,
+} from "./delivery-view.js";
+import { firstImages } from "./images.js";
+import { DATA_BYTES, takeFitting } from "./paging.js";
+import type { Call, Reply } from "./tool.js";
+
+export const RESULT_FORMATS = ["json", "text", "binary"] as const;
+export type ResultFormat = (typeof RESULT_FORMATS)[number];
+
+const TAIL_BYTES = 4000;
+
+/** A run as it stands, with as much of what it left as one reply holds. */
+export async function runReply(
+  call: Call,
+  run: Run,
+  format: ResultFormat = "json",
+  firstFile = 0,
+): Promise<Reply> {
+  const { tenant, services } = call;
+  const heldBy = run.status === "awaiting_approval" ? run.requestId : undefined;
+  const isTold = heldBy !== undefined || hasEnded(run.status);
+  const deliveries = isTold ? await deliveriesAbout(call, heldBy ?? run.id) : [];
+  const state = runState(call, run, deliveries);
+
+  // Each part in turn may take a share of the room that the parts before it left.
+  let room = DATA_BYTES - jsonBytes(state);
+  const take = async <T>(share: number, read: (bytes: number) => Promise<T>): Promise<T> => {
+    const part = await read(Math.max(Math.floor(room * share), 16));
+    room -= jsonBytes(part);
+    return part;
+  };
+  const hints: string[] = [];
+  const tail = async (name: LogName, bytes: number): Promise<string> => {
+    const log = await services.outputs.log(tenant, run, name);
+    const text = fitJson(await tailOf(log, TAIL_BYTES), bytes, "end");
+    if (Buffer.byteLength(text) < log.bytes) {
+      hints.push(
+        `${name} is the end of ${formatBytes(log.bytes)}: read it all with file="${name}".`,
+      );
+    }
+    return text;
+  };
+
+  const allFiles = await services.outputs.files(tenant, run);
+  const result = await take(0.6, (bytes) =>
+    resultPart(services.outputs.result(tenant, run), format, bytes),
+  );
+  const error = await take(0.4, async (bytes) => run.error && fitJson(run.error, bytes, "end"));
+  const files = await take(0.5, async (bytes) =>
+    takeFitting(
+      allFiles.slice(firstFile).map(({ name, bytes }) => ({ name, bytes })),
+      bytes,
+    ),
+  );
+  const stderr = await take(0.4, (bytes) => tail("stderr", bytes));
+  const stdout = await take(1, (bytes) => tail("stdout", bytes));
+
+  const nextFile = firstFile + files.length;
+  const next_cursor = nextFile < allFiles.length ? String(nextFile) : undefined;
+  if ("result_bytes" in result)
+    hints.push('The result is too large to show: read it with file="result".');
+  if (files.length > 0) hints.push("Read a file by passing its name to get_results as file.");
+  if (next_cursor) hints.push("There are more files: pass next_cursor as cursor.");
+  return {
+    data: { ...state, ...result, stdout, stderr, error: error ?? null, files, next_cursor },
+    message: [await whatNext(call, run, deliveries), ...hints].join(" "),
+    images: firstFile === 0 ? await firstImages(call, allFiles) : [],
+  };
+}
+
+function runState({ services }: Call, run: Run, deliveries: readonly DeliveryView[]): object {
+  const { ceilingUnits } = run.quote;
+  return {
+    run_id: run.id,
+    task_id: run.taskId,
+    status: run.status,
+    request_id: run.requestId,
+    backend: run.spec.backend,
+    hardware: run.spec.hardware,
+    max_minutes: run.capMinutes,
+    estimate: { units: ceilingUnits, usd: services.rates.usd(ceilingUnits) },
+    usage: run.usage && { ...run.usage, usd: services.rates.usd(run.usage.units) },
+    progress: run.progress ?? null,
+    decided_by: run.decidedBy,
+    admin_notes: run.adminNotes ?? null,
+    started_at: isoTime(run.startedAt),
+    ended_at: isoTime(run.endedAt),
+    warnings: run.outputs?.warnings.length ? takeFitting(run.outputs.warnings, 2000) : undefined,
+    deliveries: deliveries.length ? deliveries : undefined,
+  };
+}
+
+async function resultPart(
+  content: Content | undefined,
+  format: ResultFormat,
+  bytes: number,
+): Promise<{ result: unknown } | { result: null; result_bytes: number; result_start: string }> {
+  if (!content) return { result: null };
+  const json = await headOf(content, bytes);
+  const result = content.bytes <= bytes ? formatted(json, format) : undefined;
+  if (result !== undefined && jsonBytes(result) <= bytes) return { result };
+  const start = fitJson(json, Math.min(bytes, 1000), "start");
+  return { result: null, result_bytes: content.bytes, result_start: start };
+}
+
+function formatted(json: string, format: ResultFormat): unknown {
+  if (format === "binary") return Buffer.from(json).toString("base64");
+  const value: unknown = JSON.parse(json);
+  return format === "json" || typeof value === "string" ? value : json;
+}
+
+async function whatNext(
+  call: Call,
+  run: Run,
+  deliveries: readonly DeliveryView[],
+): Promise<string> {
+  const wait = `Call get_results with wait_seconds=50, or run \`colab-gate wait ${run.id}\` in the background.`;
+  const cap = formatMinutes(run.capMinutes);
+  const lowered =
+    run.capMinutes < run.spec.maxMinutes ? ` The admin lowered its cap to ${cap}.` : "";
+  const ended = (text: string): string => text + lowered + deliveryTrouble(deliveries);
+  switch (run.status) {
+    case "awaiting_approval":
+      return `The run is held for approval. ${whoWasAsked(run.requestId ?? "", deliveries)} ${wait}`;
+    case "queued":
+      return (await call.services.isPaused(call.tenant))
+        ? `The run is queued, but the admin has paused the gate: it starts after they resume. ${wait}`
+        : `The run is queued and starts when there is room.${lowered} ${wait}`;
+    case "starting":
+    case "running":
+      return `The run is ${run.stopRequested ? "being stopped" : run.status}.${lowered} ${wait}`;
+    case "completed":
+      return ended(`The run completed in ${formatSeconds(run.usage?.seconds ?? 0)}.`);
+    case "failed":
+      return ended(
+        "The run failed: see error. Mend the cause, then upload_code and run_calculation.",
+      );
+    case "timed_out":
+      return ended(
+        `The run was stopped at its cap of ${cap}. Do less, or ask for more max_minutes.`,
+      );
+    case "lost":
+      return ended("The run was lost: see error. Its logs are kept.");
+    case "denied":
+      return ended(
+        "An admin denied the run: see admin_notes. For an hour, the same call gets this answer.",
+      );
+    case "expired":
+      return ended("No admin answered in time, so it did not run. run_calculation asks again.");
+    case "cancelled":
+      return ended("The run was cancelled.");
+  }
+}

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import type { Approvals } from "../approvals/approvals.js";
+import type { Caller } from "../base/caller.js";
+import type { EventFeed } from "../events/feed.js";
+import type { Notifier } from "../notify/notifier.js";
+import type { Rates } from "../policy/rates.js";
+import type { RunOutputs } from "../runs/outputs.js";
+import type { ComputeStatus } from "../runs/overview.js";
+import type { Runs } from "../runs/runs.js";
+import type { Tasks } from "../runs/tasks.js";
+import type { Alarms } from "../schedules/alarms.js";
+import type { IdempotencyKey } from "../store/idempotency.js";
+import type { Patience } from "../store/wait.js";
+
+/** What tools can reach. Nothing here decides a request or knows a link's token. */
+export interface Services {
+  readonly tasks: Tasks;
+  readonly runs: Runs;
+  readonly outputs: RunOutputs;
+  readonly rates: Rates;
+  readonly requests: Pick<Approvals, "waitForEnd" | "pendingOf" | "withdraw">;
+  readonly deliveries: Pick<Notifier, "about" | "firstAttempts" | "admins">;
+  readonly alarms: Alarms;
+  readonly feed: EventFeed;
+  readonly computeStatus: (tenant: string) => Promise<ComputeStatus>;
+  readonly isPaused: (tenant: string) => Promise<boolean>;
+}
+
+/** One call of a tool. */
+export interface Call extends Caller {
+  readonly services: Services;
+  /** Aborts when the caller leaves or the server stops. */
+  readonly signal: AbortSignal;
+  /** From `idempotency_key`, or else from the bridge, which may send one call twice. */
+  readonly key: IdempotencyKey | undefined;
+  /** What is left of a wait of this many seconds from the start of the call. */
+  readonly patience: (seconds: number) => Patience;
+}
+
+export interface Image {
+  readonly mimeType: string;
+  readonly base64: string;
+}
+
+export interface Reply {
+  readonly data: object;
+  /** What happened, and which call comes next. */
+  readonly message: string;
+  readonly images?: readonly Image[];
+}
+
+/** `destroys` is for what cannot be taken back; `spends` also reaches the outside world. */
+export type Effect = "reads" | "creates" | "spends" | "destroys";
+
+export interface Tool {
+  readonly name: string;
+  readonly title: string;
+  readonly description: string;
+  readonly effect: Effect;
+  readonly input: z.ZodObject;
+  run(args: Record<string, unknown>, call: Call): Promise<Reply>;
+}
+
+export function defineTool<Shape extends z.ZodRawShape>(
+  tool: Omit<Tool, "input" | "run"> & {
+    readonly input: Shape;
+    run(args: z.output<z.ZodObject<Shape>>, call: Call): Promise<Reply>;
+  },
+): Tool {
+  return { ...tool, input: z.strictObject(tool.input) };
+}
