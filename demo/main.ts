@@ -1,7 +1,6 @@
 // The main job, with the real server, a real MCP client and a real mail server, all on loopback.
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,7 +9,7 @@ import { packagePath } from "../src/base/package.js";
 import { Inbox, type Mail } from "../tests/stand-ins/inbox.js";
 import { postForm } from "../tests/support/admin.js";
 import type { Agent } from "../tests/support/agent.js";
-import { Installation } from "../tests/support/installation.js";
+import { freePort, Installation } from "../tests/support/installation.js";
 
 const hasTerminal = Boolean(process.stdin.isTTY && process.stdout.isTTY);
 let steps = 0;
@@ -25,15 +24,6 @@ function say(text: string): void {
 
 function showMail({ to, subject, text }: Mail): void {
   say(`To: ${to}\nSubject: ${subject}\n\n${text}`.trimEnd().replace(/^/gm, "│ "));
-}
-
-/** The link in the mail has to work after the restart too, so the port is fixed beforehand. */
-async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
-  return port;
 }
 
 /** Resolves to whether the run was approved. */

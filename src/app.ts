@@ -124,6 +124,8 @@ export async function startApp(options: AppOptions): Promise<App> {
   await timers.start();
   await workers.start();
   listener.serve(http.fetch);
+  // Probes Python and the sandbox now, so that the first run does not wait for it.
+  void parts.local.isSandboxed();
 
   return {
     url,

@@ -3,7 +3,7 @@ import { GateError } from "../base/errors.js";
 import { formatMinutes } from "../base/format.js";
 import { freeText, parseInput } from "../base/input.js";
 import { LIMITS } from "../base/limits.js";
-import { minutesFor } from "../policy/units.js";
+import { minutesFor } from "../base/units.js";
 import type { Terms } from "./requests.js";
 
 export interface Decision {

@@ -1,6 +1,6 @@
 import { DAY } from "../base/clock.js";
 import { derivedId } from "../base/ids.js";
-import { roundUnits, unitsFor } from "../policy/units.js";
+import { roundUnits, unitsFor } from "../base/units.js";
 import type { Collection, Transaction } from "../store/store.js";
 import type { Request } from "./requests.js";
 

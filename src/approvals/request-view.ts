@@ -1,5 +1,5 @@
 import { isoTime } from "../base/clock.js";
-import { unitsFor } from "../policy/units.js";
+import { unitsFor } from "../base/units.js";
 import type { Request, RequestStatus } from "./requests.js";
 
 /** A request as the tools and the admin API show it. */

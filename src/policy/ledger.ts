@@ -1,7 +1,7 @@
 import { DAY, MINUTE } from "../base/clock.js";
+import { sumUnits } from "../base/units.js";
 import type { Collection, Reader, Transaction } from "../store/store.js";
 import type { Spending } from "./policy.js";
-import { sumUnits } from "./units.js";
 
 interface Reservation {
   readonly units: number;

@@ -1,6 +1,6 @@
 import { formatUnits } from "../base/format.js";
+import { roundUnits } from "../base/units.js";
 import type { Quote } from "./rates.js";
-import { roundUnits } from "./units.js";
 
 export interface PolicySettings {
   /** A ceiling up to this needs no approval. Zero means that every run asks. */

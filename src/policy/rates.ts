@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { formatUnits } from "../base/format.js";
 import { packagePath } from "../base/package.js";
-import { unitsFor } from "./units.js";
+import { unitsFor } from "../base/units.js";
 
 interface RateFile {
   readonly usd_per_unit: number;

@@ -1,8 +1,8 @@
 import { formatBytes, formatMinutes, formatSeconds, formatUnits } from "../base/format.js";
 import { lastLines } from "../base/text.js";
+import { roundUnits } from "../base/units.js";
 import { type Block, facts, type Message, paragraph, quoted } from "../notify/message.js";
 import type { Rates } from "../policy/rates.js";
-import { roundUnits } from "../policy/units.js";
 import { mustGet, type Store } from "../store/store.js";
 import { headOf, type RunOutputs, tailOf } from "./outputs.js";
 import { type LogName, type Run, runs } from "./run.js";

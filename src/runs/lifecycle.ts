@@ -1,8 +1,8 @@
 import { notFound } from "../base/errors.js";
+import { unitsFor } from "../base/units.js";
 import { appendEvent } from "../events/events.js";
 import type { Notifier } from "../notify/notifier.js";
 import type { Ledger } from "../policy/ledger.js";
-import { unitsFor } from "../policy/units.js";
 import { mustGet, type Reader, type Transaction } from "../store/store.js";
 import { setTimer } from "../timers/timers.js";
 import type { Backends } from "./backends.js";

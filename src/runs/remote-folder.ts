@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { z } from "zod";
 import { LIMITS } from "../base/limits.js";
 import { clip } from "../base/text.js";
-import type { Blobs } from "../store/blobs.js";
+import type { BlobRef, Blobs, ByteRange } from "../store/blobs.js";
 import type { Machine } from "./backend.js";
 import { logBlobName, type Outputs, type Run } from "./run.js";
 import {
@@ -18,7 +18,7 @@ import {
 import type { NamedBlob } from "./task.js";
 
 const LOGS = ["stdout", "stderr"] as const;
-const CONTROL_FILE_BYTES = 8 * 1024 * 1024;
+const WHOLE_CONTROL_FILE: ByteRange = { offset: 0, length: 8 * 1024 * 1024 };
 const MAX_WARNINGS = 10;
 
 /**
@@ -34,9 +34,7 @@ export class RemoteFolder {
   ) {}
 
   async isClaimed(): Promise<boolean> {
-    const claim = await this.machine.read(FOLDER.claim);
-    claim?.destroy();
-    return claim !== undefined;
+    return (await this.fetch(FOLDER.claim, WHOLE_CONTROL_FILE, async () => true)) ?? false;
   }
 
   /** Fails if a stored file no longer has the hash that was approved. */
@@ -83,9 +81,9 @@ export class RemoteFolder {
     for (const log of LOGS) {
       const name = logBlobName(this.run.id, log);
       const offset = await this.blobs.logSize(this.tenant, name);
-      const fresh = await this.machine.read(FOLDER[log], offset);
-      const room = 2 * LIMITS.logBytes - offset;
-      if (fresh) await this.blobs.writeLog(this.tenant, name, offset, upTo(room, fresh));
+      await this.fetch(FOLDER[log], { offset, length: 2 * LIMITS.logBytes - offset }, (fresh) =>
+        this.blobs.writeLog(this.tenant, name, offset, fresh),
+      );
     }
   }
 
@@ -98,28 +96,41 @@ export class RemoteFolder {
     const files: NamedBlob[] = [];
     let room = LIMITS.outputBytes;
     for (const { name, bytes } of exit?.files.slice(0, LIMITS.outputFiles) ?? []) {
-      const content = bytes <= room && (await this.machine.read(`${FOLDER.work}/${name}`));
-      if (content) {
-        files.push({ name, ...(await this.blobs.put(this.tenant, upTo(bytes, content))) });
+      const blob = bytes <= room && (await this.keep(`${FOLDER.work}/${name}`, bytes));
+      if (blob) {
+        files.push({ name, ...blob });
         room -= bytes;
       } else {
         warnings.push(`${name} could not be fetched.`);
       }
     }
-    const result = await this.machine.read(FOLDER.result);
     return {
-      result: result && (await this.blobs.put(this.tenant, upTo(LIMITS.resultBytes, result))),
+      result: await this.keep(FOLDER.result, LIMITS.resultBytes),
       fileList: files.length ? await this.blobs.put(this.tenant, JSON.stringify(files)) : undefined,
       warnings: summarised(warnings),
     };
   }
 
+  private keep(path: string, length: number): Promise<BlobRef | undefined> {
+    return this.fetch(path, { offset: 0, length }, (content) =>
+      this.blobs.put(this.tenant, content),
+    );
+  }
+
+  /** Nothing when the file is not there. */
+  private async fetch<T>(
+    path: string,
+    { offset, length }: ByteRange,
+    use: (content: AsyncIterable<Buffer>) => Promise<T>,
+  ): Promise<T | undefined> {
+    const content = await this.machine.read(path, offset);
+    return content && use(upTo(length, content)).finally(() => content.destroy());
+  }
+
   private async readJson<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
-    const content = await this.machine.read(path);
-    if (!content) return undefined;
-    const json = await text(upTo(CONTROL_FILE_BYTES, content));
+    const json = await this.fetch(path, WHOLE_CONTROL_FILE, text);
     try {
-      return schema.parse(JSON.parse(json));
+      return json === undefined ? undefined : schema.parse(JSON.parse(json));
     } catch {
       return undefined;
     }

@@ -5,7 +5,7 @@ import type { Redact } from "../base/redact.js";
 
 export interface LogFile {
   readonly log: Log;
-  close(): Promise<void>;
+  readonly close: () => Promise<void>;
 }
 
 /** JSON lines in server.log and at most three older files, of 5 MB each. Faults go to stderr too. */

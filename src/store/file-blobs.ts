@@ -79,7 +79,11 @@ export class FileBlobs implements Blobs {
 
   async syncLog(tenant: string, name: string): Promise<void> {
     const file = await open(this.logPath(tenant, name), "r+").catch(ignoreMissing);
-    await file?.sync().finally(() => file.close());
+    try {
+      await file?.sync();
+    } finally {
+      await file?.close();
+    }
   }
 
   async logSize(tenant: string, name: string): Promise<number> {

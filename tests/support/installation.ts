@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -80,7 +81,10 @@ export class Installation {
   }
 
   /** An agent on a stdio bridge of its own. */
-  async bridge(extra: Variables = {}, cwd?: string): Promise<Agent & { stderr: () => string }> {
+  async bridge(
+    extra: Variables = {},
+    cwd?: string,
+  ): Promise<Agent & { pid: number; stderr: () => string }> {
     const transport = new StdioClientTransport({
       command: process.execPath,
       args: [COMMAND, "stdio"],
@@ -92,7 +96,7 @@ export class Installation {
     transport.stderr?.on("data", (chunk) => (stderr += chunk));
     const agent = await Agent.connect(transport);
     this.agents.push(agent);
-    return Object.assign(agent, { stderr: () => stderr });
+    return Object.assign(agent, { pid: transport.pid!, stderr: () => stderr });
   }
 
   /** SIGKILL for this home's server. Resolves once it has gone. */
@@ -120,4 +124,13 @@ export async function finished(child: ChildProcess): Promise<Finished> {
     once(child, "exit"),
   ]);
   return { code, stdout, stderr };
+}
+
+/** For a server whose links have to work after a restart too. */
+export async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return port;
 }

@@ -1,0 +1,70 @@
+// Which room of src/ may import which. docs/architecture.md gives the reasons.
+import { posix } from "node:path";
+
+/** Each may import those before it. */
+const LAYERS = [
+  "base",
+  "store",
+  "events",
+  "timers",
+  "notify",
+  "approvals",
+  "policy",
+  "runs",
+  "schedules",
+];
+
+const CHANNEL_PORT = ["channel", "message", "excerpt", "html", "plain-text"].map(
+  (file) => `notify/${file}`,
+);
+const ADMIN_PORT = ["admin/actions", "approvals/decision", "approvals/request-view"];
+
+/** The rooms, or single modules, that each of the other rooms may import. */
+const OUTER_ROOMS: Readonly<Record<string, readonly string[]>> = {
+  config: ["base"],
+  backends: ["base", "runs/backend", "runs/run-folder"],
+  channels: ["base", "config/settings", ...CHANNEL_PORT, ...ADMIN_PORT],
+  console: ["base", ...CHANNEL_PORT, ...ADMIN_PORT],
+  admin: LAYERS,
+  // Promise 1: a tool has no way to the admin's actions or to a link's token.
+  tools: [...LAYERS, "config/settings"],
+  server: ["base", "config", "tools", ...ADMIN_PORT, "approvals/requests"],
+};
+const FORBIDDEN: Readonly<Record<string, readonly string[]>> = {
+  tools: ["approvals/links", "approvals/grants", "runs/gate"],
+};
+const WIRING = ["app", "collections", "cli"];
+
+/** Loaded when their feature is first used. */
+const HEAVY_LIBRARIES = ["nodemailer", "diff", "file-type"];
+
+const IMPORT =
+  /^(?:import|export)(?<typeOnly> type)?\b[^;]*?"(?<path>[^"]+)";$|\bimport\("(?<lazyPath>[^"]+)"\)/gm;
+
+const isWithin = (module: string, place: string): boolean => `${module}/`.startsWith(`${place}/`);
+
+function mayImport(room: string, module: string): boolean {
+  if (WIRING.includes(room) || isWithin(module, room)) return true;
+  if (FORBIDDEN[room]?.includes(module)) return false;
+  const allowed = OUTER_ROOMS[room] ?? LAYERS.slice(0, Math.max(LAYERS.indexOf(room), 0));
+  return allowed.some((place) => isWithin(module, place));
+}
+
+/** `file` is relative to src/, with forward slashes. */
+export function violations(file: string, source: string): string[] {
+  const [room = ""] = file.replace(/\.ts$/, "").split("/");
+  const found: string[] = [];
+  for (const { 0: statement, groups = {} } of source.matchAll(IMPORT)) {
+    const { typeOnly, path, lazyPath } = groups;
+    if (path && !/^import "|\bfrom "/.test(statement)) continue;
+    const target = path ?? lazyPath ?? "";
+    const module = posix.join(posix.dirname(file), target).replace(/\.js$/, "");
+    if (target.startsWith(".") && !mayImport(room, module)) {
+      found.push(`${file}: ${room} may not import ${module}`);
+    }
+    if (path && !typeOnly && HEAVY_LIBRARIES.includes(path)) {
+      found.push(`${file}: import ${path} when it is first used`);
+    }
+  }
+  return found;
+}

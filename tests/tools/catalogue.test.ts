@@ -1,0 +1,200 @@
+import { Ajv } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { expect, test } from "vitest";
+import { TestGate } from "../support/gate.js";
+
+const TOOLS = {
+  compute: [
+    "upload_code",
+    "run_calculation",
+    "get_results",
+    "list_tasks",
+    "cancel_run",
+    "get_compute_status",
+  ],
+  approvals: ["get_request", "list_pending_requests", "cancel_request"],
+  timers: ["set_timer", "get_timer_status", "list_timers", "cancel_timer", "get_events"],
+};
+
+test("each tool has a description, every hint, and described arguments", async () => {
+  const { agent } = await TestGate.start();
+  const { tools } = await agent.client.listTools();
+  expect(tools.map(({ name }) => name)).toEqual(Object.values(TOOLS).flat());
+  for (const { name, description, annotations, inputSchema } of tools) {
+    expect(description?.length).toBeGreaterThan(40);
+    expect(annotations).toEqual({
+      title: expect.any(String),
+      readOnlyHint: /^(get|list)_/.test(name),
+      destructiveHint: name.startsWith("cancel_"),
+      idempotentHint: expect.any(Boolean),
+      openWorldHint: name === "run_calculation",
+    });
+    for (const argument of Object.values(inputSchema.properties ?? {}))
+      expect(argument).toHaveProperty("description");
+  }
+  expect(agent.client.getInstructions()).toMatch(/upload_code[^]*run_calculation[^]*get_results/);
+});
+
+test.each([Ajv, Ajv2020])(
+  "a strict client can fill the advertised schemas (%#)",
+  async (Validator) => {
+    const { agent } = await TestGate.start();
+    const { tools } = await agent.client.listTools();
+    const ajv = new Validator({ strict: true });
+    const accepts = Object.fromEntries(
+      tools.map(({ name, inputSchema }) => [name, ajv.compile(inputSchema)]),
+    );
+
+    expect(
+      accepts.run_calculation!({ task_id: "t", execution_params: { lr: 0.1, layers: [{ n: 2 }] } }),
+    ).toBe(true);
+    expect(accepts.run_calculation!({ task_id: "t", execution_params: [] })).toBe(false);
+    expect(accepts.run_calculation!({})).toBe(false);
+    expect(accepts.set_timer!({ duration_seconds: 1, callback_data: { any: ["thing"] } })).toBe(
+      true,
+    );
+    expect(accepts.get_results!({ run_id: "r", wait_seconds: 600 })).toBe(true);
+    expect(accepts.list_tasks!({})).toBe(true);
+  },
+);
+
+test("only the chosen toolsets are served", async () => {
+  const { agent } = await TestGate.start({ COLAB_GATE_TOOLSETS: "timers" });
+  expect((await agent.client.listTools()).tools.map(({ name }) => name)).toEqual(TOOLS.timers);
+  await expect(agent.try("upload_code", { code: "pass" })).rejects.toThrow("Unknown tool");
+});
+
+const nested = (depth: number): object =>
+  JSON.parse(`${'{"a":'.repeat(depth)}1${"}".repeat(depth)}`);
+
+test("wrong arguments get the envelope, with the argument and the cause", async () => {
+  const { agent } = await TestGate.start();
+  const task_id = await agent.upload("pass");
+  const cases: [string, Record<string, unknown>, string][] = [
+    ["run_calculation", {}, "task_id is required"],
+    [
+      "run_calculation",
+      { task_id, minutes: 5 },
+      "Unknown argument: minutes. The arguments are: task_id,",
+    ],
+    [
+      "run_calculation",
+      { task_id, max_minutes: "5" },
+      "max_minutes: Invalid input: expected number",
+    ],
+    ["run_calculation", { task_id, max_minutes: 0 }, "max_minutes: Too small"],
+    ["run_calculation", { task_id, max_minutes: 1e9 }, "max_minutes: Too big"],
+    ["run_calculation", { task_id, execution_params: "{}" }, "must be a JSON object"],
+    ["run_calculation", { task_id, execution_params: nested(33) }, "nested at most 32 deep"],
+    ["run_calculation", { task_id, execution_params: { a: "x".repeat(66_000) } }, "at most 64 KiB"],
+    ["run_calculation", { task_id, execution_params: { seed: 2 ** 63 } }, "as strings"],
+    ["run_calculation", { task_id, execution_params: { __name__: "x" } }, "Python's own names"],
+    ["run_calculation", { task_id, args: ["a\0"] }, "args.0 cannot hold a NUL"],
+    ["run_calculation", { task_id, args: ["x".repeat(17_000)] }, "at most 16 KiB"],
+    ["run_calculation", { task_id, reason: "x".repeat(2001) }, "at most 2000 characters"],
+    ["run_calculation", { task_id, ["k".repeat(50_000)]: 1 }, "Unknown argument: kkk"],
+    ["get_results", {}, "Give run_id or task_id"],
+    ["list_tasks", { status_filter: "done" }, "status_filter: Invalid option"],
+    ["list_tasks", { cursor: "nonsense" }, "cursor is not one"],
+    ["get_events", { cursor: "999" }, "cursor is not one"],
+    ["set_timer", {}, "either duration_seconds or at"],
+    [
+      "set_timer",
+      { duration_seconds: 1, at: "2030-01-01T00:00:00Z" },
+      "either duration_seconds or at",
+    ],
+    ["set_timer", { duration_seconds: -1 }, "duration_seconds: Too small"],
+    ["set_timer", { at: "2020-01-01T00:00:00Z" }, "in the past"],
+    ["set_timer", { at: "2030-02-30T00:00:00Z" }, "ISO 8601"],
+    ["set_timer", { at: "01/02/2030 10:00" }, "ISO 8601"],
+    ["set_timer", { at: "2030-01-01T00:00:00" }, "with Z or an offset"],
+    ["set_timer", { duration_seconds: 1, callback_data: "x".repeat(5000) }, "at most 4 KiB"],
+  ];
+  for (const [name, args, cause] of cases) {
+    expect(await agent.try(name, args)).toMatchObject({
+      error: "invalid_arguments",
+      message: expect.stringContaining(cause),
+    });
+  }
+  expect((await agent.call("list_tasks")).tasks).toMatchObject([{ run_id: null }]);
+  expect((await agent.call("list_timers")).timers).toEqual([]);
+});
+
+test("an unknown id gets not_found, with where to look", async () => {
+  const { agent } = await TestGate.start();
+  const cases: [string, Record<string, unknown>, string][] = [
+    ["run_calculation", { task_id: "__proto__" }, "upload_code"],
+    ["get_results", { run_id: "run_1" }, "list_tasks"],
+    ["get_results", { task_id: await agent.upload("pass") }, "never run"],
+    ["cancel_run", { run_id: "run_1" }, "list_tasks"],
+    ["get_request", { request_id: "req_1", wait_seconds: 50 }, "list_pending_requests"],
+    ["cancel_request", { request_id: "req_1" }, "list_pending_requests"],
+    ["get_timer_status", { timer_id: "timer_1" }, "list_timers"],
+    ["cancel_timer", { timer_id: "timer_1" }, "list_timers"],
+  ];
+  for (const [name, args, hint] of cases) {
+    expect(await agent.try(name, args)).toMatchObject({
+      error: "not_found",
+      message: expect.stringContaining(hint),
+    });
+  }
+});
+
+test("null stands for an argument that is left out", async () => {
+  const { agent } = await TestGate.start();
+  const run = await agent.submit("pass", {
+    execution_params: null,
+    max_minutes: null,
+    hardware: null,
+  });
+  expect(run).toMatchObject({ max_minutes: 30, hardware: "cpu" });
+});
+
+test("an idempotency key gives back what its first call made, and refuses other arguments", async () => {
+  const gate = await TestGate.start();
+  const task_id = await gate.agent.upload("pass");
+  const calls: [string, object, object, string][] = [
+    ["upload_code", { code: "a = 1" }, { code: "a = 2" }, "task_id"],
+    ["run_calculation", { task_id }, { max_minutes: 1 }, "run_id"],
+    ["set_timer", { duration_seconds: 60 }, { duration_seconds: 61 }, "timer_id"],
+  ];
+  for (const [name, args, change, id] of calls) {
+    const keyed = { ...args, idempotency_key: "the same key" };
+    const [first, second] = await Promise.all([
+      gate.agent.call(name, keyed),
+      gate.agent.call(name, keyed),
+    ]);
+    if (first.run_id) await gate.agent.call("cancel_run", { run_id: first.run_id });
+    await gate.restart();
+    expect([second[id], (await gate.agent.call(name, keyed))[id]]).toEqual([first[id], first[id]]);
+    expect((await gate.agent.try(name, { ...keyed, ...change })).error).toBe(
+      "idempotency_conflict",
+    );
+  }
+});
+
+test("a wait ends after 50 seconds with the state and the next call", async () => {
+  const { agent, clock } = await TestGate.start();
+  const { run_id } = await agent.submit("pass");
+  const waiting = agent.try("get_results", { run_id, wait_seconds: 3600 });
+  await expect.poll(() => clock.isAwaited(50_000)).toBe(true);
+  clock.advance(50_000);
+  expect(await waiting).toMatchObject({
+    data: { status: "awaiting_approval" },
+    message: expect.stringContaining("Call get_results"),
+  });
+});
+
+test("agents in different folders have their own lists and events, and can still share an id", async () => {
+  const gate = await TestGate.start();
+  const [one, two] = [await gate.agentIn("/one"), await gate.agentIn("/two")];
+  const run = await one.submit("pass");
+  await one.call("set_timer", { duration_seconds: 60 });
+
+  expect((await two.call("list_tasks")).tasks).toEqual([]);
+  expect((await two.call("list_pending_requests")).requests).toEqual([]);
+  expect((await two.call("list_timers")).timers).toEqual([]);
+  expect(await two.events()).toEqual([]);
+  expect((await two.peek(run)).run_id).toBe(run.run_id);
+  expect((await two.submit("pass")).run_id).not.toBe(run.run_id);
+});
