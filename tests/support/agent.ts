@@ -12,6 +12,11 @@ export interface Answer {
   images: { mimeType: string; data: string }[];
 }
 
+/** The SDK gives every request one signal, on which fetch piles up listeners until it warns. */
+function fetchWithOwnSignal(url: string | URL, init?: RequestInit): Promise<Response> {
+  return fetch(url, { ...init, signal: init?.signal && AbortSignal.any([init.signal]) });
+}
+
 /** A real MCP client. Every reply that it gets is held to the envelope and to the size limit. */
 export class Agent {
   /** The text of every reply so far. */
@@ -27,7 +32,8 @@ export class Agent {
 
   static overHttp(url: string, key: string, headers: Record<string, string> = {}): Promise<Agent> {
     const requestInit = { headers: { ...headers, authorization: `Bearer ${key}` } };
-    return Agent.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
+    const options = { requestInit, fetch: fetchWithOwnSignal };
+    return Agent.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), options));
   }
 
   async try(name: string, args: Record<string, unknown> = {}): Promise<Answer> {

@@ -1,0 +1,87 @@
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { pino } from "pino";
+import { DEFAULT_TENANT } from "../src/base/caller.js";
+import { systemClock } from "../src/base/clock.js";
+import { COLLECTIONS } from "../src/collections.js";
+import { appendEvent, events, type GateEvent } from "../src/events/events.js";
+import { LowdbStore } from "../src/store/lowdb/lowdb-store.js";
+import type { StoredRecord } from "../src/store/store.js";
+import { Inbox } from "../tests/stand-ins/inbox.js";
+import type { Installation } from "../tests/support/installation.js";
+import { completeOneRun, type Held, readProbes, writeProbes } from "./calls.js";
+import { medians, type Probe, reportRatio } from "./measure.js";
+import { idleMemory, newHome, type Starter, starterOf, startTime, stop } from "./servers.js";
+
+const TARGET = 1.2;
+const RUNS_PER_COMMIT = 100;
+const RECORD_ID = /\b(task|run|req|grant|msg|version)_[0-9a-f]{16}|(?<="id":")[0-9a-f]{64}/g;
+
+/** A home with 100,000 finished runs beside one with 100. */
+export async function againstShortHistory(): Promise<void> {
+  const homes = [await homeWithRuns(100), await homeWithRuns(100_000)];
+  const starters: Starter[] = homes.map(({ gate }) => starterOf(gate));
+  reportRatio("start to ready", await medians(11, ...starters.map(startTime)), "ms", TARGET);
+  reportRatio("idle memory", await medians(5, ...starters.map(idleMemory)), "MB", TARGET);
+
+  const servers = [];
+  const probes: Record<string, Probe>[] = [];
+  for (const { gate, run } of homes) {
+    const server = await starterOf(gate)();
+    const agent = await server.connect();
+    servers.push(server);
+    probes.push({ ...writeProbes(agent, run), ...(await readProbes(agent, run)) });
+  }
+  for (const name of Object.keys(probes[0] ?? {})) {
+    reportRatio(
+      name,
+      await medians(150, ...probes.flatMap((each) => each[name] ?? [])),
+      "ms",
+      TARGET,
+    );
+  }
+  await Promise.all(servers.map(stop));
+}
+
+/** One run is real, approved and mailed. The others are copies of all that it stored, with new ids. */
+async function homeWithRuns(count: number): Promise<{ gate: Installation; run: Held }> {
+  const gate = newHome();
+  const inbox = await Inbox.start();
+  const server = await starterOf(gate, inbox.settings())();
+  const run = await completeOneRun(await server.connect(), gate.admin());
+  await inbox.waitFor(/Completed/);
+  await stop(server);
+  await inbox.close();
+
+  const options = { collections: COLLECTIONS, clock: systemClock, log: pino({ enabled: false }) };
+  const store = await LowdbStore.open({ ...options, folder: join(gate.home, "store") });
+  const kept = COLLECTIONS.filter((collection) => "isHistory" in collection);
+  const template = JSON.stringify(
+    await Promise.all(kept.map((each) => store.reader(DEFAULT_TENANT).list(each))),
+  );
+  for (let made = 1; made < count; made += RUNS_PER_COMMIT) {
+    await store.transaction(DEFAULT_TENANT, async (tx) => {
+      for (let copy = made; copy < Math.min(made + RUNS_PER_COMMIT, count); copy++) {
+        const records: StoredRecord[][] = JSON.parse(withNewIds(template));
+        for (const [index, collection] of kept.entries()) {
+          for (const record of records[index] ?? []) {
+            const { type, agentId, data } = record as GateEvent;
+            await (collection === events
+              ? appendEvent(tx, type, agentId, data)
+              : tx.put(collection, record));
+          }
+        }
+      }
+    });
+  }
+  await store.close();
+  return { gate, run };
+}
+
+function withNewIds(json: string): string {
+  const fresh = new Map<string, string>();
+  return json.replace(RECORD_ID, (id) => {
+    if (!fresh.has(id)) fresh.set(id, id.slice(0, -16) + randomBytes(8).toString("hex"));
+    return fresh.get(id) ?? id;
+  });
+}
