@@ -41,7 +41,7 @@ export class RequestMessages {
     const howToDecide: Block[] = [
       { type: "link", label: "Approve or deny", url },
       paragraph(
-        `The link is yours alone, and opening it decides nothing. With no decision by ${formatTime(request.expiresAt, this.timeZone)}, the answer is no. On the server you can also type: colab-gate approve ${id}`,
+        `With no decision by ${formatTime(request.expiresAt, this.timeZone)}, the answer is no. The link is yours alone. On the server you can also run: colab-gate approve ${id}`,
       ),
     ];
     const [known, written] = splitAtQuotes(message.blocks);

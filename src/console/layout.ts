@@ -7,6 +7,7 @@ export const byClass: Styler = (name) => html`class="${name}"`;
 const CSS = `
 :root{color-scheme:light dark}
 *{box-sizing:border-box}
+body{margin:0}
 ${Object.entries(STYLES)
   .map(([name, style]) => `.${name}{${style}}`)
   .join("\n")}

@@ -45,16 +45,16 @@ export async function describeHeldRun(
   return {
     thread: run.id,
     blocks: [
-      paragraph(`An agent asks to run Python. ${request.why}`),
+      paragraph(`${request.why} ${await parts.backends.named(backend).describe()}`),
       facts({
-        Hardware: `${hardware} on ${backend}. ${await parts.backends.named(backend).describe()}`,
+        Hardware: `${hardware} on ${backend}`,
         "Time cap": formatMinutes(maxMinutes),
         "Costs at most": parts.rates.describe(unitsFor(unitsPerHour, maxMinutes)),
         "Budget left":
           budgets(parts.policy, spending).map(describeBudget).join("; ") || "No budget is set",
         Code: code.summary,
         "Earlier runs": await earlierRuns(reader, run),
-        "Asked with": `the key "${run.agent.key}"`,
+        "Asked by": `An agent with the ${run.agent.key} key`,
       }),
       ...quoted("The agent's reason", run.reason, "prose", "reason.txt"),
       ...quoted("The agent's folder", run.agent.folder, "code", "folder.txt"),
@@ -71,7 +71,7 @@ async function earlierRuns(reader: Reader, run: Run): Promise<string> {
   const times = earlier.map(
     ({ usage, spec }) => `${formatSeconds(usage?.seconds ?? 0)} on ${spec.hardware}`,
   );
-  return times.length ? `This code took ${times.join(", ")}` : "None of this code has completed";
+  return times.length ? `This code took ${times.join(", ")}` : "None completed";
 }
 
 async function describeCode(

@@ -63,7 +63,13 @@ export class RunEndings {
       seconds: Math.round(seconds * 1000) / 1000,
       units: unitsFor(run.quote.unitsPerHour, seconds / 60),
     };
-    const ended = await saveRun(tx, { ...run, ...ending, usage, endedAt: tx.now });
+    const ended = await saveRun(tx, {
+      ...run,
+      ...ending,
+      usage,
+      delay: undefined,
+      endedAt: tx.now,
+    });
     await this.ledger.settle(tx, run.id, usage.units);
     await appendEvent(tx, "run.finished", run.agent.id, {
       run_id: run.id,

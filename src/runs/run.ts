@@ -72,6 +72,8 @@ export interface Run {
   readonly startedAt?: number;
   readonly endedAt?: number;
   readonly stopRequested?: boolean;
+  /** Why it is not getting on, for the agent. */
+  readonly delay?: string;
 
   readonly progress?: Progress;
   readonly error?: string;

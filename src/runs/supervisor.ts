@@ -21,6 +21,9 @@ export const STUCK_TOPIC = "run-stuck";
 const RUNNER_GRACE = 10 * SECOND;
 const PROGRESS_EVERY = SECOND;
 const ERROR_BYTES = 16_000;
+const NO_ROOM =
+  "Its code has ended, but the server's disk has no room for its outputs. " +
+  "It finishes once there is; cancel_run drops them.";
 
 export interface SupervisorParts {
   readonly store: Store;
@@ -181,7 +184,10 @@ export class Supervisor {
       if ((await this.read()).stopRequested) {
         return { warnings: ["The outputs were dropped: the server's disk had no room for them."] };
       }
-      await this.update((tx) => this.parts.notifier.tell(tx, STUCK_TOPIC, this.runId));
+      await this.update(async (tx, run) => {
+        await saveRun(tx, { ...run, delay: NO_ROOM });
+        await this.parts.notifier.tell(tx, STUCK_TOPIC, run.id);
+      });
       throw error;
     }
   }

@@ -129,6 +129,7 @@ async function whatNext(
   const cap = formatMinutes(run.capMinutes);
   const lowered =
     run.capMinutes < run.spec.maxMinutes ? ` The admin lowered its cap to ${cap}.` : "";
+  const delay = run.delay ? ` ${run.delay}` : "";
   const ended = (text: string): string => text + lowered + deliveryTrouble(deliveries);
   switch (run.status) {
     case "awaiting_approval":
@@ -139,7 +140,7 @@ async function whatNext(
         : `The run is queued and starts when there is room.${lowered} ${wait}`;
     case "starting":
     case "running":
-      return `The run is ${run.stopRequested ? "being stopped" : run.status}.${lowered} ${wait}`;
+      return `The run is ${run.stopRequested ? "being stopped" : run.status}.${lowered}${delay} ${wait}`;
     case "completed":
       return ended(`The run completed in ${formatSeconds(run.usage?.seconds ?? 0)}.`);
     case "failed":

@@ -120,6 +120,7 @@ describe("promise 6: every ending is told", () => {
     writeFileSync(incoming, "");
     const { run_id } = await gate.agent.call("run_calculation", { task_id });
     await gate.inbox.waitFor(/No room for the outputs/, run_id);
+    expect((await gate.agent.try("get_results", { run_id })).message).toContain("no room");
 
     rmSync(incoming);
     mkdirSync(incoming);

@@ -49,8 +49,8 @@ export class LocalBackend implements Backend {
 
   async describe(): Promise<string> {
     return (await this.isSandboxed())
-      ? "Runs on the gate's own computer, in a sandbox that hides the home folder and keeps the system read-only, with the network open."
-      : "Runs on the gate's own computer with no sandbox: the code can read and change all that the server's user can.";
+      ? "Code runs on the gate's own computer, in a sandbox with network access."
+      : "Code runs on the gate's own computer with no sandbox: it can read and change all that the server's user can.";
   }
 
   async hardware(): Promise<readonly string[]> {
