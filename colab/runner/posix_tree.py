@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 assert sys.platform != "win32"
 
+_PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 # SIGKILL does not end a process that is stuck in a driver or belongs to another user.
 _KILL_PATIENCE_SECONDS = 5.0
@@ -57,7 +58,7 @@ class ProcessTree:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            preexec_fn=os.setpgrp,  # So that the code's `kill 0` misses the runner.
+            preexec_fn=_set_code_apart,
         )
         assert self._code.stdout and self._code.stderr
         return self._code.stdout, self._code.stderr
@@ -124,10 +125,19 @@ def _close_inherited_descriptors() -> None:
 
 def _adopt_orphans() -> None:
     """A daemon that forks twice then becomes our child instead of init's."""
+    _set_on_linux(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def _set_code_apart() -> None:
+    os.setpgrp()  # So that the code's `kill 0` misses the runner.
+    _set_on_linux(_PR_SET_PDEATHSIG, signal.SIGKILL)  # For when runner and guard die together.
+
+
+def _set_on_linux(option: int, value: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
 
 
 def _reap_children() -> bool:

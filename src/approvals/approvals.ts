@@ -4,7 +4,7 @@ import { GateError, notFound } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import { LIMITS } from "../base/limits.js";
 import { appendEvent, type EventType } from "../events/events.js";
-import type { Message } from "../notify/message.js";
+import type { Block } from "../notify/message.js";
 import type { Notifier } from "../notify/notifier.js";
 import { mustGet, type Query, type Reader, type Store, type Transaction } from "../store/store.js";
 import { type Patience, waitFor } from "../store/wait.js";
@@ -20,7 +20,7 @@ export const APPROVED_TOPIC = "request-approved";
 /** The part of the product that a kind of request belongs to. */
 export interface Subject {
   /** What an admin needs to know in order to decide. */
-  describe(tenant: string, request: Request): Promise<Omit<Message, "title" | "tone">>;
+  describe(tenant: string, request: Request): Promise<Block[]>;
   /** Runs inside the deciding transaction. If it throws, the request stays pending. */
   onApproved(tx: Transaction, request: Request, grant: Grant): Promise<void>;
   /** Runs inside the transaction that denies, expires or cancels, and tells the admins. */

@@ -1,7 +1,7 @@
 import { DAY } from "../base/clock.js";
 import { derivedId } from "../base/ids.js";
 import { roundUnits, unitsFor } from "../base/units.js";
-import type { Collection, Transaction } from "../store/store.js";
+import { type Collection, mustGet, type Transaction } from "../store/store.js";
 import type { Request } from "./requests.js";
 
 /** What an approval allows. Nothing that needs one starts without using it up. */
@@ -62,4 +62,11 @@ export async function useGrant(tx: Transaction, id: string, use: Use): Promise<s
   const unitsLeft = roundUnits(grant.unitsLeft - use.units);
   await tx.put(grants, { ...grant, usesLeft: grant.usesLeft - 1, unitsLeft });
   return undefined;
+}
+
+/** Undoes `useGrant`, for a start that took no machine. */
+export async function returnUse(tx: Transaction, id: string, units: number): Promise<void> {
+  const grant = await mustGet(tx, grants, id);
+  const unitsLeft = roundUnits(grant.unitsLeft + units);
+  await tx.put(grants, { ...grant, usesLeft: grant.usesLeft + 1, unitsLeft });
 }

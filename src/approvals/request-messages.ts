@@ -22,12 +22,12 @@ export class RequestMessages {
 
   /** The request in full. It holds nothing that can decide. */
   async describe(tenant: string, request: Request): Promise<Message> {
-    const { thread, blocks } = await this.approvals.subjectOf(request).describe(tenant, request);
+    const blocks = await this.approvals.subjectOf(request).describe(tenant, request);
     const isPending = request.status === "pending";
     return {
       title: isPending ? `Approve? ${request.title}` : request.title,
       tone: isPending ? "question" : "neutral",
-      thread,
+      thread: request.subject.id,
       blocks,
     };
   }
@@ -51,11 +51,10 @@ export class RequestMessages {
   /** The composer of `APPROVED_TOPIC`, for the admins who did not decide. */
   async approved(tenant: string, id: string): Promise<Message> {
     const request = await this.approvals.get(tenant, id);
-    const { thread } = await this.describe(tenant, request);
     return {
       title: `Approved: ${request.title}`,
       tone: "neutral",
-      thread,
+      thread: request.subject.id,
       blocks: [
         paragraph(`It was ${describeOutcome(request)}. There is nothing left for you to do.`),
         facts({ "Time cap": formatMinutes(request.approvedMinutes ?? 0), Request: id }),

@@ -123,6 +123,7 @@ export function parseSettings({ values: raw, secretFiles, warnings }: Sources): 
     throw new UsageError(parsed.error.issues.map((issue) => explain(issue, raw)).join("\n"));
   }
   const values = parsed.data;
+  const email = emailSettings(values);
   return {
     host: values.COLAB_GATE_HOST,
     port: values.COLAB_GATE_PORT,
@@ -149,8 +150,12 @@ export function parseSettings({ values: raw, secretFiles, warnings }: Sources): 
       memoryBytes: (values.COLAB_GATE_LOCAL_MEMORY_MB ?? Math.floor(totalmem() / 2 / MIB)) * MIB,
     },
     requestSeconds: values.HITL_TIMEOUT_SECONDS,
-    email: emailSettings(values),
-    secrets: SECRET_NAMES.flatMap((name) => raw[name] ?? []),
+    email,
+    secrets: [
+      ...SECRET_NAMES.flatMap((name) => raw[name] ?? []),
+      // As AUTH PLAIN joins them before it encodes them.
+      ...(email?.login ? [`\0${email.login.user}\0${email.login.pass}`] : []),
+    ],
     secretFiles,
     warnings: [...warnings, ...emailWarnings(values)],
   };

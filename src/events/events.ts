@@ -18,6 +18,7 @@ export type EventType =
   | "timer.cancelled"
   | "delivery.sent"
   | "delivery.refused"
+  | "delivery.dropped"
   | "gate.paused"
   | "gate.resumed";
 

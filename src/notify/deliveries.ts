@@ -8,7 +8,7 @@ export interface Delivery {
   /** The id of the record that the message is about. */
   readonly about: string;
   readonly to: Recipient;
-  /** `dropped`: by the time it could be sent, it was out of date or had no recipient. */
+  /** `dropped`: by the time it could be sent, it was out of date, or its admin was no longer one. */
   readonly status: "pending" | "retrying" | "sent" | "refused" | "dropped";
   readonly attempts: number;
   readonly error?: string;
@@ -19,12 +19,17 @@ export function isUndelivered({ status }: Delivery): boolean {
   return status === "retrying" || status === "refused";
 }
 
-export const deliveries: Collection<Delivery, "about" | "trouble"> = {
+export function recipientKey({ channel, address }: Recipient): string {
+  return `${channel}/${address}`;
+}
+
+export const deliveries: Collection<Delivery, "about" | "trouble" | "refusedTo"> = {
   name: "deliveries",
   version: 1,
   indexes: {
     about: (delivery) => delivery.about,
     trouble: (delivery) => (isUndelivered(delivery) ? "undelivered" : undefined),
+    refusedTo: ({ status, to }) => (status === "refused" ? recipientKey(to) : undefined),
   },
-  isHistory: ({ status }) => status === "sent" || status === "dropped",
+  isHistory: ({ status }) => status !== "pending" && status !== "retrying",
 };

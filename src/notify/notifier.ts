@@ -7,14 +7,15 @@ import { oneLine } from "../base/text.js";
 import { appendEvent } from "../events/events.js";
 import { mustGet, type Store, type Transaction } from "../store/store.js";
 import { waitFor } from "../store/wait.js";
-import { setTimer } from "../timers/timers.js";
+import { setTimerSoon } from "../timers/timers.js";
 import { type Channel, isSameRecipient, type Recipient, RefusedError } from "./channel.js";
-import { deliveries, type Delivery } from "./deliveries.js";
+import { deliveries, type Delivery, recipientKey } from "./deliveries.js";
 import { facts, type Message, paragraph } from "./message.js";
 
 export const DELIVER = "deliver";
 
 const REFUSAL_TOPIC = "delivery-refused";
+const UNDELIVERED = { where: ["trouble", "undelivered"], newestFirst: true, limit: 500 } as const;
 const LONGEST_RETRY = 5 * MINUTE;
 /** Long enough for a dead mail server to show in the agent's reply, too short to hold it up. */
 const FIRST_ATTEMPT_WAIT = 2 * SECOND;
@@ -60,10 +61,11 @@ export class Notifier {
   async tell(tx: Transaction, topic: string, about: string, except?: Recipient): Promise<void> {
     for (const to of this.admins()) {
       const id = derivedId("msg", topic, about, to.channel, to.address);
-      if (isSameRecipient(to, except) || (await tx.get(deliveries, id))) continue;
+      const earlier = await tx.get(deliveries, id);
+      if (isSameRecipient(to, except) || (earlier && earlier.status !== "dropped")) continue;
       const createdAt = tx.now;
       await tx.put(deliveries, { id, topic, about, to, status: "pending", attempts: 0, createdAt });
-      await setTimer(tx, DELIVER, id);
+      await setTimerSoon(tx, DELIVER, id);
     }
   }
 
@@ -79,13 +81,13 @@ export class Notifier {
 
   /** Settings change only at a start, so a start is when a refused message may get through. */
   async retryUndelivered(tx: Transaction): Promise<void> {
-    for (const { id } of await tx.list(deliveries, { where: ["trouble", "undelivered"] })) {
-      await setTimer(tx, DELIVER, id);
+    for (const { id } of await tx.list(deliveries, UNDELIVERED)) {
+      await setTimerSoon(tx, DELIVER, id);
     }
   }
 
   undelivered(tenant: string): Promise<Delivery[]> {
-    return this.store.reader(tenant).list(deliveries, { where: ["trouble", "undelivered"] });
+    return this.store.reader(tenant).list(deliveries, UNDELIVERED);
   }
 
   about(tenant: string, id: string): Promise<Delivery[]> {
@@ -111,7 +113,9 @@ export class Notifier {
     const { id, topic, about, to } = delivery;
     const attempts = delivery.attempts + 1;
     const channel = this.channels.find(({ name }) => name === to.channel);
-    if (!channel || !this.isAdmin(to)) return { status: "dropped" };
+    if (!channel)
+      return { status: "refused", error: `The ${to.channel} channel is no longer set up.` };
+    if (!this.isAdmin(to)) return { status: "dropped" };
     try {
       const compose = this.composers.get(topic);
       if (!compose) throw new Error(`Nothing composes messages on "${topic}".`);
@@ -132,15 +136,20 @@ export class Notifier {
     const data = { topic, about, channel: to.channel, to: to.address, error };
     // An attempt that hung, and was given up on, may end after a later one has succeeded.
     if ((await mustGet(tx, deliveries, id)).status === "sent") return;
+    const refusedBefore = await tx.list(deliveries, {
+      where: ["refusedTo", recipientKey(to)],
+      limit: 1,
+    });
     await tx.put(deliveries, delivery);
-    if (status === "retrying") {
-      await setTimer(tx, DELIVER, id, tx.now + backoff(attempts, LONGEST_RETRY));
-    } else if (status === "sent") {
-      await appendEvent(tx, "delivery.sent", undefined, data);
-    } else if (status === "refused") {
-      await appendEvent(tx, "delivery.refused", undefined, data);
-      if (topic !== REFUSAL_TOPIC) await this.tell(tx, REFUSAL_TOPIC, id, to);
+    if (status === "pending" || status === "retrying") {
+      return setTimerSoon(tx, DELIVER, id, backoff(attempts, LONGEST_RETRY));
     }
+    await appendEvent(tx, `delivery.${status}`, undefined, data);
+    if (topic === REFUSAL_TOPIC) return;
+    if (status === "refused" && refusedBefore.length === 0)
+      await this.tell(tx, REFUSAL_TOPIC, id, to);
+    // The address may have been a typo, so whoever is an admin now is owed the message.
+    if (status === "dropped" && !this.isAdmin(to)) await this.tell(tx, topic, about);
   }
 
   private async composeRefusal(tenant: string, id: string): Promise<Message | undefined> {
@@ -152,7 +161,9 @@ export class Notifier {
       thread: derivedId("refused", to.channel, to.address),
       blocks: [
         facts({ Channel: to.channel, About: about, "The service said": error }),
-        paragraph("Correct the settings and restart the server. It then sends the message again."),
+        paragraph(
+          "Correct the settings and restart the server. It then sends all that this address has missed.",
+        ),
       ],
     };
   }

@@ -14,7 +14,7 @@ interface Totals {
   readonly id: "totals";
   /** By the id of what holds them. */
   readonly reservations: Readonly<Record<string, Reservation>>;
-  /** Units spent by calendar day, such as "2026-12-25", back to the start of the month. */
+  /** Units spent by calendar day, such as "2026-12-25". */
   readonly days: Readonly<Record<string, number>>;
   /** Units spent with no approval, by the end of the minute in which they were settled. */
   readonly unasked: Readonly<Record<string, number>>;
@@ -22,6 +22,7 @@ interface Totals {
 
 export const ledgers: Collection<Totals> = { name: "ledger", version: 1, indexes: {} };
 
+const SUMS_KEPT = 100;
 const EMPTY: Totals = { id: "totals", reservations: {}, days: {}, unasked: {} };
 
 /**
@@ -57,17 +58,20 @@ export class Ledger {
 
   /** Replaces the holder's reservation, if it has one, by what was really used. */
   async settle(tx: Transaction, holder: string, usedUnits: number): Promise<void> {
-    const totals = this.current(await totalsOf(tx), tx.now);
+    const totals = await totalsOf(tx);
+    const current = this.current(totals, tx.now);
     const { [holder]: reservation, ...reservations } = totals.reservations;
     if (!reservation) return;
     const minuteEnd = String(Math.ceil(tx.now / MINUTE) * MINUTE);
     const book = (sums: Totals["days"], key: () => string): Totals["days"] =>
       usedUnits > 0 ? { ...sums, [key()]: sumUnits([sums[key()] ?? 0, usedUnits]) } : sums;
+    const days = { ...newest(totals.days), ...current.days };
+    const unasked = { ...newest(totals.unasked), ...current.unasked };
     await tx.put(ledgers, {
       ...totals,
       reservations,
-      days: book(totals.days, () => this.dayOf(tx.now)),
-      unasked: reservation.isUnasked ? book(totals.unasked, () => minuteEnd) : totals.unasked,
+      days: book(days, () => this.dayOf(tx.now)),
+      unasked: reservation.isUnasked ? book(unasked, () => minuteEnd) : unasked,
     });
   }
 
@@ -87,6 +91,12 @@ export class Ledger {
     this.calendar ??= new Intl.DateTimeFormat("sv-SE", { timeZone: this.timeZone });
     return this.calendar.format(time);
   }
+}
+
+/** Kept whatever the time is, so that a clock which jumps ahead and back forgets no spending. */
+function newest(sums: Totals["days"]): Totals["days"] {
+  const byTime = Object.entries(sums).sort(([a], [b]) => (a < b ? -1 : 1));
+  return Object.fromEntries(byTime.slice(-SUMS_KEPT));
 }
 
 async function totalsOf(reader: Reader): Promise<Totals> {

@@ -1,4 +1,3 @@
-import type { Subject } from "../approvals/approvals.js";
 import type { Request } from "../approvals/requests.js";
 import type { Clock } from "../base/clock.js";
 import { formatMinutes, formatSeconds, formatTime } from "../base/format.js";
@@ -32,7 +31,7 @@ export async function describeHeldRun(
   parts: ApprovalMessageParts,
   tenant: string,
   request: Request,
-): ReturnType<Subject["describe"]> {
+): Promise<Block[]> {
   const reader = parts.store.reader(tenant);
   const run = await mustGet(reader, runs, request.subject.id);
   const { backend, hardware, params, args } = run.spec;
@@ -42,27 +41,24 @@ export async function describeHeldRun(
   const json = (value: object): string | undefined =>
     Object.keys(value).length ? JSON.stringify(value, null, 2) : undefined;
 
-  return {
-    thread: run.id,
-    blocks: [
-      paragraph(`${request.why} ${await parts.backends.named(backend).describe()}`),
-      facts({
-        Hardware: `${hardware} on ${backend}`,
-        "Time cap": formatMinutes(maxMinutes),
-        "Costs at most": parts.rates.describe(unitsFor(unitsPerHour, maxMinutes)),
-        "Budget left":
-          budgets(parts.policy, spending).map(describeBudget).join("; ") || "No budget is set",
-        Code: code.summary,
-        "Earlier runs": await earlierRuns(reader, run),
-        "Asked by": `An agent with the ${run.agent.key} key`,
-      }),
-      ...quoted("The agent's reason", run.reason, "prose", "reason.txt"),
-      ...quoted("The agent's folder", run.agent.folder, "code", "folder.txt"),
-      ...quoted("Parameters", json(params), "code", "parameters.txt"),
-      ...quoted("Arguments", json(args), "code", "arguments.txt"),
-      ...code.blocks,
-    ],
-  };
+  return [
+    paragraph(`${request.why} ${await parts.backends.named(backend).describe()}`),
+    facts({
+      Hardware: `${hardware} on ${backend}`,
+      "Time cap": formatMinutes(maxMinutes),
+      "Costs at most": parts.rates.describe(unitsFor(unitsPerHour, maxMinutes)),
+      "Budget left":
+        budgets(parts.policy, spending).map(describeBudget).join("; ") || "No budget is set",
+      Code: code.summary,
+      "Earlier runs": await earlierRuns(reader, run),
+      "Asked by": `An agent with the ${run.agent.key} key`,
+    }),
+    ...quoted("The agent's reason", run.reason, "prose", "reason.txt"),
+    ...quoted("The agent's folder", run.agent.folder, "code", "folder.txt"),
+    ...quoted("Parameters", json(params), "code", "parameters.txt"),
+    ...quoted("Arguments", json(args), "code", "arguments.txt"),
+    ...code.blocks,
+  ];
 }
 
 async function earlierRuns(reader: Reader, run: Run): Promise<string> {

@@ -11,6 +11,8 @@ export interface Backend {
   readonly name: string;
   /** What an admin should know before letting code run here, in one sentence. */
   describe(): Promise<string>;
+  /** Whether code is kept from the server's own files. An approval is bound to it. */
+  isSandboxed(): Promise<boolean>;
   hardware(): Promise<readonly string[]>;
   /** The most memory that a run may use, where the machine does not bound it by itself. */
   readonly memoryBytes: number | undefined;

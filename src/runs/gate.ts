@@ -1,5 +1,5 @@
 import type { Approvals } from "../approvals/approvals.js";
-import { type Grant, useGrant } from "../approvals/grants.js";
+import { type Grant, returnUse, useGrant } from "../approvals/grants.js";
 import type { Request } from "../approvals/requests.js";
 import { GateError } from "../base/errors.js";
 import { formatMinutes, formatUnits } from "../base/format.js";
@@ -12,7 +12,7 @@ import { isPaused } from "../policy/pause.js";
 import { budgets, judge, type PolicySettings, type Verdict } from "../policy/policy.js";
 import type { Rates } from "../policy/rates.js";
 import { type Collection, mustGet, type Transaction } from "../store/store.js";
-import { setTimer } from "../timers/timers.js";
+import { setTimerSoon } from "../timers/timers.js";
 import { requireWorker } from "../timers/workers.js";
 import { DISPATCH, type RunEndings, saveRun } from "./lifecycle.js";
 import { type ApprovedVersion, type Run, runs, specHash } from "./run.js";
@@ -106,6 +106,13 @@ export class Gate {
     }
   }
 
+  /** Takes back a start that ran nothing and cost nothing. The next one is checked anew. */
+  async requeue(tx: Transaction, run: Run): Promise<unknown> {
+    if (run.stopRequested) return this.parts.endings.end(tx, run, { status: "cancelled" });
+    if (run.grantId) await returnUse(tx, run.grantId, run.quote.ceilingUnits);
+    return this.queue(tx, { ...run, machineAskedAt: undefined });
+  }
+
   /** Rates, budgets and the clock may all have moved while the run was queued. */
   private async start(tx: Transaction, queued: Run): Promise<unknown> {
     await this.parts.ledger.settle(tx, queued.id, 0);
@@ -163,7 +170,7 @@ export class Gate {
   private async queue(tx: Transaction, run: Run): Promise<Run> {
     await this.reserve(tx, run);
     await appendEvent(tx, "run.queued", undefined, { run_id: run.id, grant_id: run.grantId });
-    await setTimer(tx, DISPATCH, run.spec.backend);
+    await setTimerSoon(tx, DISPATCH, run.spec.backend);
     return saveRun(tx, { ...run, status: "queued" });
   }
 

@@ -4,7 +4,7 @@ import { appendEvent } from "../events/events.js";
 import type { Notifier } from "../notify/notifier.js";
 import type { Ledger } from "../policy/ledger.js";
 import { mustGet, type Reader, type Transaction } from "../store/store.js";
-import { setTimer } from "../timers/timers.js";
+import { setTimerSoon } from "../timers/timers.js";
 import type { Backends } from "./backends.js";
 import { type Run, runs } from "./run.js";
 import { canBecome, type RunStatus } from "./status.js";
@@ -25,7 +25,7 @@ export async function findRun(reader: Reader, id: string): Promise<Run> {
 /** For when something other than a run's end may have made room: a resume, new settings. */
 export async function dispatchAll(tx: Transaction, backends: Backends): Promise<void> {
   for (const { name } of backends.all) {
-    if ((await tx.count(runs, ["queuedOn", name])) > 0) await setTimer(tx, DISPATCH, name);
+    if ((await tx.count(runs, ["queuedOn", name])) > 0) await setTimerSoon(tx, DISPATCH, name);
   }
 }
 
@@ -79,8 +79,8 @@ export class RunEndings {
     });
     await this.notifier.tell(tx, ENDED_TOPIC, run.id);
     if (run.machineAskedAt !== undefined) {
-      await setTimer(tx, RELEASE, run.id);
-      await setTimer(tx, DISPATCH, run.spec.backend);
+      await setTimerSoon(tx, RELEASE, run.id);
+      await setTimerSoon(tx, DISPATCH, run.spec.backend);
     }
     return ended;
   }

@@ -17,6 +17,7 @@ export interface Spec {
   readonly backend: string;
   readonly hardware: string;
   readonly maxMinutes: number;
+  readonly isSandboxed: boolean;
 }
 
 export function specHash(spec: Spec): string {
@@ -72,6 +73,8 @@ export interface Run {
   readonly startedAt?: number;
   readonly endedAt?: number;
   readonly stopRequested?: boolean;
+  /** The runner outlasted the cap, and the supervisor stops it. */
+  readonly isOverdue?: boolean;
   /** Why it is not getting on, for the agent. */
   readonly delay?: string;
 

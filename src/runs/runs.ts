@@ -53,7 +53,8 @@ export class Runs {
     const { backend = backends.defaultName, maxMinutes = defaultMinutes } = submission;
     const { code } = await findTask(store.reader(tenant), taskId);
     await backends.checkHardware(backend, hardware);
-    const spec: Spec = { code, params, args, backend, hardware, maxMinutes };
+    const isSandboxed = await backends.named(backend).isSandboxed();
+    const spec: Spec = { code, params, args, backend, hardware, maxMinutes, isSandboxed };
     const hash = specHash(spec);
     const id = newId("run");
 

@@ -19,7 +19,8 @@ const NEXT: Readonly<Partial<Record<RunStatus, readonly RunStatus[]>>> = {
   awaiting_approval: ["queued", "denied", "expired", "cancelled"],
   // The check before the start can ask again, or find the budget gone.
   queued: ["starting", "awaiting_approval", "failed", "cancelled"],
-  starting: ["running", "failed", "timed_out", "lost", "cancelled"],
+  // A start that took no machine goes back into the queue.
+  starting: ["running", "queued", "failed", "timed_out", "lost", "cancelled"],
   running: ["completed", "failed", "timed_out", "lost", "cancelled"],
 };
 

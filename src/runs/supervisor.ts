@@ -9,11 +9,12 @@ import { DamagedStoreError, isStorageFailure } from "../store/errors.js";
 import { mustGet, type Store, type Transaction } from "../store/store.js";
 import type { MachineOrder } from "./backend.js";
 import type { Backends } from "./backends.js";
+import type { Gate } from "./gate.js";
 import { type Ending, type RunEndings, saveRun } from "./lifecycle.js";
 import { RemoteFolder } from "./remote-folder.js";
 import { deadlineOf, type Outputs, type Run, runs } from "./run.js";
 import type { Exit } from "./run-folder.js";
-import { hasEnded } from "./status.js";
+import { holdsMachine } from "./status.js";
 
 export const STUCK_TOPIC = "run-stuck";
 
@@ -21,6 +22,11 @@ export const STUCK_TOPIC = "run-stuck";
 const RUNNER_GRACE = 10 * SECOND;
 const PROGRESS_EVERY = SECOND;
 const ERROR_BYTES = 16_000;
+/** A start that is older than this when it is picked up was cut short by a crash. */
+const STALE_START_SECONDS = 5;
+const NO_SANDBOX =
+  "It was to run in a sandbox, but the server has none now, so it was not started. " +
+  "run_calculation asks anew.";
 const NO_ROOM =
   "Its code has ended, but the server's disk has no room for its outputs. " +
   "It finishes once there is; cancel_run drops them.";
@@ -31,6 +37,7 @@ export interface SupervisorParts {
   readonly clock: Clock;
   readonly backends: Backends;
   readonly endings: RunEndings;
+  readonly gate: Gate;
   readonly notifier: Notifier;
 }
 
@@ -51,8 +58,6 @@ export async function releaseMachine(
  * picking a run up after a crash is the same as starting it.
  */
 export class Supervisor {
-  private hadToStop = false;
-
   constructor(
     private readonly parts: SupervisorParts,
     private readonly tenant: string,
@@ -62,19 +67,27 @@ export class Supervisor {
 
   async supervise(): Promise<void> {
     const run = await this.read();
-    if (hasEnded(run.status)) return;
+    if (!holdsMachine(run.status)) return;
     const ending = await this.carryOut(run).catch((error: unknown) => this.giveUp(run, error));
     this.signal.throwIfAborted();
-    await this.update((tx, latest) => this.parts.endings.end(tx, latest, ending));
+    await this.update((tx, latest) =>
+      ending ? this.parts.endings.end(tx, latest, ending) : this.parts.gate.requeue(tx, latest),
+    );
   }
 
-  private async carryOut(run: Run): Promise<Ending> {
+  /** No ending means that the run goes back into the queue. */
+  private async carryOut(run: Run): Promise<Ending | undefined> {
+    const wasInterrupted = this.secondsSinceAsked(run) > STALE_START_SECONDS;
     const { backends, blobs } = this.parts;
     const backend = backends.named(run.spec.backend);
     const folder = new RemoteFolder(await backend.acquire(orderOf(run)), blobs, this.tenant, run);
 
     if (run.status === "starting") {
       if (!(await folder.isClaimed())) {
+        if (wasInterrupted) return undefined;
+        if (run.spec.isSandboxed && !(await backend.isSandboxed())) {
+          return { status: "failed", error: NO_SANDBOX };
+        }
         const reasonNotTo = await this.launch(folder, backend.memoryBytes);
         if (reasonNotTo) return { ...reasonNotTo, seconds: this.secondsWithinCap(run) };
       }
@@ -84,9 +97,10 @@ export class Supervisor {
       });
     }
     const exit = await this.follow(folder);
+    const latest = await this.read();
     return {
-      ...this.outcome(await this.read(), exit),
-      seconds: await this.secondsHeld(run, folder, exit),
+      ...this.outcome(latest, exit),
+      seconds: await this.secondsHeld(latest, folder, exit),
       progress: await folder.progress(),
       outputs: await this.collect(folder, exit),
     };
@@ -131,8 +145,11 @@ export class Supervisor {
         const exit = await folder.exit();
         if (exit || !isRunning) return exit;
         if (run.stopRequested || clock.now() > deadlineOf(run) + RUNNER_GRACE) {
-          this.hadToStop = true;
-          await folder.machine.stop();
+          const noting = run.stopRequested
+            ? undefined
+            : this.update((tx, latest) => saveRun(tx, { ...latest, isOverdue: true }));
+          // The stop does not wait for the store, which may be unable to write.
+          await Promise.all([folder.machine.stop(), noting]);
           return await folder.exit();
         }
         await folder.copyLogs();
@@ -154,7 +171,7 @@ export class Supervisor {
       return { status: exit.outcome, error };
     }
     if (run.stopRequested) return { status: "cancelled" };
-    if (this.hadToStop) {
+    if (run.isOverdue) {
       return { status: "timed_out", error: "It ran past its time cap and was stopped by force." };
     }
     const error =
@@ -169,7 +186,7 @@ export class Supervisor {
     folder: RemoteFolder,
     exit: Exit | undefined,
   ): Promise<number> {
-    if (!exit) return this.hadToStop ? this.secondsSinceAsked(run) : this.secondsWithinCap(run);
+    if (!exit) return run.isOverdue ? this.secondsSinceAsked(run) : this.secondsWithinCap(run);
     const capSeconds = run.capMinutes * 60;
     const beforeStart = capSeconds - ((await folder.secondsGiven()) ?? capSeconds);
     return Math.max(beforeStart, 0) + exit.seconds;
@@ -216,7 +233,7 @@ export class Supervisor {
   private async update(change: (tx: Transaction, run: Run) => Promise<unknown>): Promise<void> {
     await this.parts.store.transaction(this.tenant, async (tx) => {
       const run = await mustGet(tx, runs, this.runId);
-      if (!hasEnded(run.status)) await change(tx, run);
+      if (holdsMachine(run.status)) await change(tx, run);
     });
   }
 }

@@ -25,10 +25,17 @@ export function serverEnvironment(
   home: Home,
   environment: Environment,
 ): { environment: Environment; ignored: readonly string[] } {
-  const { rest, removed } = existsSync(home.envFile)
-    ? withoutSettings(environment)
-    : { rest: environment, removed: [] };
-  return { environment: { ...rest, COLAB_GATE_HOME: home.path }, ignored: removed };
+  const COLAB_GATE_HOME = home.path;
+  if (!existsSync(home.envFile))
+    return { environment: { ...environment, COLAB_GATE_HOME }, ignored: [] };
+  // Nor may it move the budget's day, load code into the server, or hide the sandbox.
+  const { rest, removed } = withoutSettings({
+    ...environment,
+    TZ: undefined,
+    NODE_OPTIONS: undefined,
+  });
+  const path = process.platform === "linux" && { PATH: `${environment.PATH ?? "/bin"}:/usr/bin` };
+  return { environment: { ...rest, ...path, COLAB_GATE_HOME }, ignored: removed };
 }
 
 /** Finds the home's server, or starts it. Of several that start at once, the home's lock keeps one. */

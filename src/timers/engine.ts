@@ -23,6 +23,7 @@ interface Armed {
   readonly timer: Timer;
   /** The timer's own time, or that of its next try. */
   fireAt: number;
+  delayedSince: number | undefined;
   trouble?: Trouble;
 }
 
@@ -33,6 +34,7 @@ export class TimerEngine {
   private readonly firing = new Map<string, Promise<void>>();
   private readonly stopping = new AbortController();
   private earliest = Infinity;
+  private napStartedAt = 0;
   private cancelWake = (): void => {};
   private unwatch = (): void => {};
 
@@ -80,8 +82,9 @@ export class TimerEngine {
   }
 
   private arm(tenant: string, timer: Timer): void {
-    this.armed.set(`${tenant}/${timer.id}`, { tenant, timer, fireAt: timer.dueAt });
-    this.wakeBy(timer.dueAt);
+    const armed = { tenant, timer, fireAt: timer.dueAt, delayedSince: timer.delayedSince };
+    this.armed.set(`${tenant}/${timer.id}`, armed);
+    this.wakeBy(timeOf(armed, this.clock.now()));
   }
 
   private wakeBy(time: number): void {
@@ -93,18 +96,19 @@ export class TimerEngine {
   private nap(): void {
     this.cancelWake();
     if (this.earliest === Infinity || this.stopping.signal.aborted) return;
-    const delay = Math.min(this.earliest - this.clock.now(), LONGEST_NAP);
+    this.napStartedAt = this.clock.now();
+    const delay = Math.min(this.earliest - this.napStartedAt, LONGEST_NAP);
     this.cancelWake = this.clock.after(Math.max(delay, 0), () => this.wake());
   }
 
   private wake(): void {
     const now = this.clock.now();
-    if (now >= this.earliest) {
+    if (now >= this.earliest || now < this.napStartedAt) {
       this.earliest = Infinity;
       const due: [string, Armed][] = [];
       for (const [key, armed] of this.armed) {
         if (this.firing.has(key)) continue;
-        if (armed.fireAt <= now) due.push([key, armed]);
+        if (timeOf(armed, now) <= now) due.push([key, armed]);
         else this.earliest = Math.min(this.earliest, armed.fireAt);
       }
       due.sort(([, a], [, b]) => a.timer.dueAt - b.timer.dueAt);
@@ -121,7 +125,8 @@ export class TimerEngine {
     } catch (error) {
       const failures = (armed.trouble?.failures ?? 0) + 1;
       armed.trouble = { tenant, work: timer.id, failures, error: messageOf(error) };
-      armed.fireAt = this.clock.now() + backoff(failures, LONGEST_RETRY);
+      armed.delayedSince = this.clock.now();
+      armed.fireAt = armed.delayedSince + backoff(failures, LONGEST_RETRY);
       this.log.warn(
         { err: error, timer: timer.id, failures },
         "A timer failed; it will be retried.",
@@ -157,6 +162,10 @@ export class TimerEngine {
       this.stopping.signal.removeEventListener("abort", abort);
     });
   }
+}
+
+function timeOf({ fireAt, delayedSince = -Infinity }: Armed, now: number): number {
+  return now < delayedSince ? now : fireAt;
 }
 
 /** Removes the timer, unless it was cleared or set again since it was read. */

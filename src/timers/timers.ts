@@ -8,6 +8,8 @@ export interface Timer {
   /** The id of the record that the timer is about. */
   readonly subject: string;
   readonly dueAt: number;
+  /** For a delay rather than a time of day: it is also due when the clock reads earlier than this. */
+  readonly delayedSince?: number;
   /** Changes whenever the timer is set, so that finishing one firing cannot delete the next. */
   readonly setting: string;
 }
@@ -20,14 +22,28 @@ export const timers: Collection<Timer, "kind"> = {
 
 const timerId = (kind: string, subject: string): string => `${kind}:${subject}`;
 
-/** There is one timer for a kind and a subject: setting it again moves it. Due now by default. */
+/** There is one timer for a kind and a subject: setting it again moves it. */
 export function setTimer(
   tx: Transaction,
   kind: string,
   subject: string,
-  dueAt: number = tx.now,
+  dueAt: number,
 ): Promise<void> {
-  return tx.put(timers, { id: timerId(kind, subject), kind, subject, dueAt, setting: newId("s") });
+  return put(tx, { kind, subject, dueAt });
+}
+
+/** For work to do now, or after a delay: setting the clock back does not put it off. */
+export function setTimerSoon(
+  tx: Transaction,
+  kind: string,
+  subject: string,
+  delay = 0,
+): Promise<void> {
+  return put(tx, { kind, subject, dueAt: tx.now + delay, delayedSince: tx.now });
+}
+
+function put(tx: Transaction, timer: Omit<Timer, "id" | "setting">): Promise<void> {
+  return tx.put(timers, { id: timerId(timer.kind, timer.subject), ...timer, setting: newId("s") });
 }
 
 export function clearTimer(tx: Transaction, kind: string, subject: string): Promise<void> {

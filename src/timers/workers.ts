@@ -1,5 +1,6 @@
 import { backoff, type Clock, MINUTE, SECOND, sleep } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { newId } from "../base/ids.js";
 import type { Log } from "../base/log.js";
 import type { Collection, Store, Transaction } from "../store/store.js";
 import type { Trouble } from "./engine.js";
@@ -12,6 +13,8 @@ interface Lease {
   readonly id: string;
   readonly kind: string;
   readonly subject: string;
+  /** Changes each time that the work is required, so that ending one stint cannot drop the next. */
+  readonly stint: string;
   readonly holder?: string;
   readonly until?: number;
 }
@@ -20,7 +23,7 @@ export const leases: Collection<Lease> = { name: "leases", version: 1, indexes: 
 
 /** From this commit on some server runs the worker, again after any crash, until it returns. */
 export function requireWorker(tx: Transaction, kind: string, subject: string): Promise<void> {
-  return tx.put(leases, { id: `${kind}:${subject}`, kind, subject });
+  return tx.put(leases, { id: `${kind}:${subject}`, kind, subject, stint: newId("s") });
 }
 
 /** Must end soon after `signal` aborts: the lease is lost, or the server is stopping. */
@@ -104,7 +107,10 @@ export class WorkerPool {
     if (this.isStopped || this.held.has(key)) return;
     const held: Held = { tenant, lease, controller: new AbortController() };
     this.held.set(key, held);
-    held.done = this.work(held).finally(() => this.held.delete(key));
+    held.done = this.work(held).then(async () => {
+      this.held.delete(key);
+      if (!this.isStopped) await this.takeFreeLeases();
+    });
   }
 
   /** Claims or extends the lease, and aborts the worker if it belongs to another by now. */
@@ -130,7 +136,10 @@ export class WorkerPool {
         held.trouble = undefined;
         await worker(tenant, lease.subject, signal);
         signal.throwIfAborted();
-        await this.store.transaction(tenant, (tx) => tx.delete(leases, lease.id));
+        await this.store.transaction(tenant, async (tx) => {
+          if ((await tx.get(leases, lease.id))?.stint === lease.stint)
+            await tx.delete(leases, lease.id);
+        });
         return;
       } catch (error) {
         if (signal.aborted) return;

@@ -44,7 +44,7 @@ describe("promise 6: every ending is told", () => {
     );
   });
 
-  test("cancelled while it ran, with its logs, and its folder goes", async () => {
+  test("cancelled while it ran, with its logs; and by promise 4 its folder goes", async () => {
     const witness = new Witness();
     const { agent, inbox, home } = await TestGate.start(FREE);
     const run = await agent.submit(witness.code);
@@ -233,4 +233,67 @@ test("a mail that went out while the store could not write is not sent again and
     (await gate.agent.call("get_timer_status", { timer_id })).deliveries;
   await inTime(gate, deliveries).toEqual([{ channel: "email", status: "sent" }]);
   expect(gate.inbox.mails).toHaveLength(1);
+});
+
+test("what a mistyped address missed goes to the corrected one, and others hear of the refusal once", async () => {
+  const gate = await TestGate.start({
+    ...FREE,
+    HITL_ADMIN_EMAIL: "ana@example.com,bem@example.com",
+  });
+  gate.inbox.refuse = ({ to }) =>
+    to.startsWith("bem") ? { code: 550, text: "No such user" } : undefined;
+  for (const code of ["a = 1", "a = 2", "a = 3"])
+    await gate.agent.submit(code, { wait_seconds: 50 });
+  await expect
+    .poll(async () => (await undelivered(gate)).filter(({ status }: any) => status === "refused"))
+    .toHaveLength(3);
+  await gate.inbox.waitFor(/was refused/);
+
+  await gate.restart({ HITL_ADMIN_EMAIL: "ana@example.com,ben@example.com" });
+  await expect.poll(() => gate.inbox.all(/Completed/, "", "ben@example.com")).toHaveLength(3);
+  expect(await undelivered(gate)).toEqual([]);
+  expect(gate.inbox.all(/./, "", "ana@example.com")).toHaveLength(4);
+});
+
+test("a start with no mail settings loses no message", async () => {
+  const gate = await TestGate.start();
+  await gate.inbox.close();
+  await gate.agent.submit("pass");
+  await gate.restart({ SMTP_HOST: "" });
+  await expect
+    .poll(() => undelivered(gate))
+    .toMatchObject([{ error: expect.stringContaining("no longer set up") }]);
+  await gate.inbox.listen();
+  await gate.restart(gate.inbox.settings());
+  expect((await gate.inbox.waitFor(/Approve\?/)).link).toBeDefined();
+});
+
+test("a clock that is set back does not put a retry off", async () => {
+  const gate = await TestGate.start();
+  await gate.inbox.close();
+  await gate.agent.submit("pass");
+  await gate.inbox.listen();
+  gate.clock.jump(-24 * HOUR);
+  gate.clock.advance(SECOND);
+  expect((await gate.inbox.waitFor(/Approve\?/)).link).toBeDefined();
+});
+
+test("a heap of timer mail does not hold up a request", async () => {
+  const gate = await TestGate.start();
+  let hanging = 0;
+  gate.inbox.refuse = ({ subject }) =>
+    subject.includes("timer") && ++hanging ? "hang" : undefined;
+  for (let n = 0; n < 5; n++) await gate.agent.call("set_timer", { duration_seconds: 1 });
+  gate.clock.advance(SECOND);
+  await expect.poll(() => hanging).toBe(1);
+  expect((await gate.agent.submit("pass")).deliveries).toEqual([
+    { channel: "email", status: "sent" },
+  ]);
+});
+
+test("a mail server that quotes the login line does not give the password away", async () => {
+  const gate = await TestGate.start();
+  const line = Buffer.from(`\0${SMTP_LOGIN.user}\0${SMTP_LOGIN.pass}`).toString("base64");
+  gate.inbox.refuse = () => ({ code: 550, text: `After AUTH PLAIN ${line}` });
+  expect((await gate.agent.submit("pass")).deliveries[0].error).toContain("AUTH PLAIN [secret]");
 });

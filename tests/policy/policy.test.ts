@@ -116,3 +116,14 @@ test("the allowance comes back after 24 hours, not at midnight, and not by setti
   clock.jump(MINUTE);
   expect(await spending()).toMatchObject({ unasked: 0 });
 });
+
+test("a clock that jumps ahead and back forgets no spending", async () => {
+  const { clock, reserve, settle, spending } = await ledgerAt("2027-03-10T12:00:00Z", "UTC");
+  await reserve("a", 3, true);
+  await settle("a", 3);
+  clock.jump(40 * DAY);
+  await reserve("b", 1, true);
+  await settle("b", 1);
+  clock.jump(-40 * DAY);
+  expect(await spending()).toMatchObject({ today: 4, thisMonth: 4, unasked: 4 });
+});

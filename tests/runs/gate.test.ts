@@ -3,6 +3,8 @@ import { describe, expect, test } from "vitest";
 import { DAY, HOUR, MINUTE } from "../../src/base/clock.js";
 import { runs } from "../../src/runs/run.js";
 import { mustGet } from "../../src/store/store.js";
+import { describeWithBubblewrap } from "../backends/local/fixture.js";
+import { processesWith } from "../backends/tools.js";
 import { FREE, PRICED, TestGate } from "../support/gate.js";
 import { filesHolding } from "../support/scratch.js";
 import { Witness } from "../support/scripts.js";
@@ -92,6 +94,21 @@ describe("promise 2: what runs is what was approved", () => {
     expect((await askedAgain()).why).toBe("It is not what was approved.");
   });
 
+  describeWithBubblewrap("a run that was approved as sandboxed", () => {
+    test("does not start once the sandbox is gone", async () => {
+      const { gate, run, witness, resume } = await approvedAndQueued({
+        COLAB_GATE_LOCAL_SANDBOX: "auto",
+      });
+      await gate.restart({ COLAB_GATE_LOCAL_SANDBOX: "off" });
+      await resume();
+      expect(await gate.agent.results(run)).toMatchObject({
+        status: "failed",
+        error: expect.stringContaining("sandbox"),
+      });
+      expect(witness.starts()).toEqual([]);
+    });
+  });
+
   test("other hardware is never swapped in", async () => {
     const { agent } = await TestGate.start(FREE);
     const task_id = await agent.upload("pass");
@@ -123,6 +140,22 @@ describe("just before the start", () => {
       why: expect.stringContaining("rate has risen"),
       max_units: 2,
     });
+  });
+
+  test("a start that a crash cut short is made again, with its whole cap and at no cost", async () => {
+    const { gate, run, witness, resume } = await approvedAndQueued();
+    // With a file in the place of the run folders, the start gets no further than `starting`.
+    writeFileSync(gate.home.localRuns, "");
+    await resume();
+    await expect.poll(async () => (await gate.agent.peek(run)).status).toBe("starting");
+    await gate.stop();
+    rmSync(gate.home.localRuns);
+    gate.clock.advance(HOUR);
+    await gate.restart();
+
+    const { status, usage } = await gate.agent.results(run);
+    expect([status, witness.starts().length]).toEqual(["completed", 1]);
+    expect(usage.seconds).toBeLessThan(60);
   });
 
   test("a lower rate does not", async () => {
@@ -169,6 +202,22 @@ while True: pass`;
     expect(await agent.results(run)).toMatchObject({ status: "timed_out", stdout: "working\n" });
     await inbox.waitFor(/time cap/, "of at most 2.4 s");
   });
+
+  test.skipIf(process.platform !== "linux")(
+    "code does not outlive a runner whose whole group is killed",
+    async () => {
+      const witness = new Witness();
+      const { agent } = await TestGate.start(FREE);
+      const run = await agent.submit(
+        witness.code.replace("os.getppid()", "os.getpgid(os.getppid())"),
+      );
+      await expect.poll(() => witness.starts()).toHaveLength(1);
+      const { pid, runnerPid: group } = witness.starts()[0]!;
+      process.kill(-group, "SIGKILL");
+      expect((await agent.results(run)).status).toBe("lost");
+      await expect.poll(() => processesWith("colab_gate_main.py")).not.toContain(pid);
+    },
+  );
 
   test("runs that race cannot pass a budget together", async () => {
     const { agent, admin } = await TestGate.start({

@@ -32,8 +32,9 @@ function send(url: string, headers: Record<string, string> = {}, body?: string) 
 
 const statusOf = async (...args: Parameters<typeof send>) => (await send(...args)).status;
 
-test("health needs no key and gives no details", async () => {
+test("promise 7: the server listens on loopback, where health needs no key and gives no details", async () => {
   const { url } = await TestGate.start();
+  expect(new URL(url).hostname).toBe("127.0.0.1");
   expect(await send(`${url}/health`)).toEqual({ status: 200, body: '{"status":"ok"}' });
 });
 

@@ -75,3 +75,12 @@ test("a worker that throws is restarted, and one that returns is done for good",
   await advance(45);
   expect([calls, await store.reader("t").list(leases), pool.troubles()]).toEqual([2, [], []]);
 });
+
+test("work that is required again while its worker ends is done again", async () => {
+  const { clock, store } = await setUp();
+  let calls = 0;
+  await startServer(store, clock, "one", async () => {
+    if (++calls === 1) await store.transaction("t", (tx) => requireWorker(tx, "watch", "run"));
+  });
+  await expect.poll(async () => [calls, await store.reader("t").list(leases)]).toEqual([2, []]);
+});

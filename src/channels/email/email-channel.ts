@@ -7,14 +7,15 @@ import type { Message } from "../../notify/message.js";
 import { renderMail } from "./mail.js";
 
 const IMPLICIT_TLS_PORT = 465;
-/** Microsoft 365 allows a mailbox three connections at once. */
-const MAX_CONNECTIONS = 3;
 
 /** Mail over SMTP, one to each admin, since each has a link of their own. */
 export class EmailChannel implements Channel {
   readonly name = "email";
   readonly admins: readonly string[];
-  private readonly inTurn = pLimit(MAX_CONNECTIONS);
+  // Three connections in all, which is what Microsoft 365 allows. Mail that is only for information
+  // has one of its own, so that no heap of it holds up a request or a run's outcome.
+  private readonly important = pLimit(2);
+  private readonly informative = pLimit(1);
   private transport: Promise<Transporter> | undefined;
 
   constructor(private readonly settings: EmailSettings) {
@@ -26,7 +27,8 @@ export class EmailChannel implements Channel {
     const domain = from.slice(from.lastIndexOf("@") + 1);
     const { attachments, ...mail } = await renderMail(message);
     const transport = await (this.transport ??= this.createTransport());
-    await this.inTurn(async () => {
+    const inTurn = message.tone === "neutral" ? this.informative : this.important;
+    await inTurn(async () => {
       signal.throwIfAborted();
       await transport.sendMail({
         ...mail,

@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
+import { statfs } from "node:fs/promises";
 import { ClassicLevel, type ValueIterator } from "classic-level";
 import { codeOf, messageOf } from "../../base/errors.js";
 import { DamagedStoreError } from "../errors.js";
 import { damagedStore } from "./document.js";
 import { type Catalogue, keyOfRow, parseFrozen, type Row, SEPARATOR } from "./row.js";
 
+const ROOM_TO_REOPEN = 4 * 1024 * 1024;
 const MARK = "mark";
 const rowEntry = (key: string): string => `row${SEPARATOR}${key}`;
 const listEntry = (list: string, seq: number): string =>
@@ -75,8 +77,7 @@ export class History {
 
   /** Atomic and durable. Appending the same rows again changes nothing. */
   async append(rows: readonly Row[], commit: number): Promise<void> {
-    // After a failed write LevelDB takes no other until it is opened anew.
-    if (this.isWedged) await this.db.close();
+    if (this.isWedged) await this.closeToReopen();
     await this.ready();
     this.isWedged = true;
 
@@ -98,5 +99,12 @@ export class History {
 
   close(): Promise<void> {
     return this.db.close();
+  }
+
+  /** After a failed write LevelDB takes no other until it is opened anew, and that writes too. */
+  private async closeToReopen(): Promise<void> {
+    const { bavail, bsize } = await statfs(this.db.location);
+    if (bavail * bsize < ROOM_TO_REOPEN) throw new Error("The disk has no room for history.");
+    await this.db.close();
   }
 }

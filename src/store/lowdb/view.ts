@@ -39,7 +39,7 @@ export class View implements Reader {
       return true;
     };
 
-    await this.history.ready();
+    if (collection.isHistory) await this.history.ready();
     // Memory first, then history: a row that moves between the two meanwhile is in at least one.
     for (const layer of this.layers) layer.listed(list).forEach(consider);
     if (collection.isHistory) {
@@ -81,7 +81,7 @@ export class View implements Reader {
   }
 
   protected async row(collection: Named, id: string): Promise<Row | undefined> {
-    await this.history.ready();
+    if (collection.isHistory) await this.history.ready();
     return this.find(collection, this.keyOf(collection, id));
   }
 
