@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import warnings
+
+sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+
+from settable import settable_names
 
 MAX_WARNINGS = 20
 MAX_TEXT = 300
@@ -48,7 +53,13 @@ def check(source: str) -> dict[str, object]:
         warnings.simplefilter("always")
         error = find_error(source)
     notes = list(dict.fromkeys(f"line {w.lineno}: {str(w.message)[:MAX_TEXT]}" for w in caught))
-    return {"warnings": notes[:MAX_WARNINGS], **({"error": error} if error else {})}
+    if error:
+        return {"warnings": notes[:MAX_WARNINGS], "error": error}
+    try:
+        names = settable_names(source)
+    except (MemoryError, RecursionError):
+        names = None
+    return {"warnings": notes[:MAX_WARNINGS], **({} if names is None else {"parameters": names})}
 
 
 if __name__ == "__main__":

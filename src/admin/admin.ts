@@ -55,10 +55,11 @@ export function adminActions(parts: AdminParts): AdminActions {
 
 async function gateStatus(parts: AdminParts, tenant: string): Promise<GateStatus> {
   const { store, approvals, notifier } = parts;
+  const compute = await computeStatus(parts, tenant);
   const fault = store.fault();
   const troubles = parts.troubles().filter((trouble) => trouble.tenant === tenant);
   return {
-    ...(await computeStatus(parts, tenant)),
+    ...compute,
     admins: notifier.admins(),
     pending_requests: (await approvals.pending(tenant)).length,
     active_timers: await countActiveAlarms(store.reader(tenant)),
@@ -73,6 +74,7 @@ async function gateStatus(parts: AdminParts, tenant: string): Promise<GateStatus
       }),
     ),
     problems: [
+      ...compute.backends.flatMap(({ problem }) => problem ?? []),
       ...(fault ? [`The store's last write failed: ${fault}`] : []),
       ...troubles.map(
         ({ work, failures, error }) => `${work} has failed ${plural(failures, "time")}: ${error}`,

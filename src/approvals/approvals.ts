@@ -27,7 +27,7 @@ export interface Subject {
   onRefused(tx: Transaction, request: Request): Promise<void>;
 }
 
-export type NewRequest = Pick<Request, "agent" | "subject" | "title" | "why" | "terms">;
+export type NewRequest = Pick<Request, "agent" | "subject" | "title" | "why" | "reason" | "terms">;
 
 /** The life of a request. It ends once, and only `decide` can approve it. */
 export class Approvals {
@@ -173,7 +173,13 @@ export class Approvals {
 async function findRequest(reader: Reader, id: string): Promise<Request> {
   const request = await reader.get(requests, id);
   if (request) return request;
-  throw notFound("request", id, "list_pending_requests or `colab-gate requests`");
+  const [about] = await reader.list(requests, {
+    where: ["subject", id],
+    newestFirst: true,
+    limit: 1,
+  });
+  if (!about) throw notFound("request", id, "`colab-gate requests`, or list_pending_requests");
+  throw new GateError("not_found", `${id} is a ${about.subject.kind}. Its request is ${about.id}.`);
 }
 
 function recordEvent(tx: Transaction, type: EventType, request: Request): Promise<void> {

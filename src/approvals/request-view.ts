@@ -1,4 +1,5 @@
 import { isoTime } from "../base/clock.js";
+import { oneLine } from "../base/text.js";
 import { unitsFor } from "../base/units.js";
 import type { Request, RequestStatus } from "./requests.js";
 
@@ -9,6 +10,8 @@ export interface RequestView {
   readonly approved: boolean;
   readonly title: string;
   readonly why: string;
+  /** The start of the agent's own words. */
+  readonly reason?: string;
   /** The id of what it is about, under the name of its kind. */
   readonly run_id?: string;
   /** As asked for, or as lowered by the approval. */
@@ -29,6 +32,7 @@ export function requestView(request: Request): RequestView {
     approved: request.status === "approved",
     title: request.title,
     why: request.why,
+    reason: request.reason && oneLine(request.reason),
     [`${request.subject.kind}_id`]: request.subject.id,
     max_minutes: minutes,
     max_units: unitsFor(request.terms.unitsPerHour, minutes),

@@ -28,6 +28,8 @@ export interface Request {
   readonly title: string;
   /** Why it needs an admin. */
   readonly why: string;
+  /** The agent's words. */
+  readonly reason?: string;
   readonly terms: Terms;
   readonly status: RequestStatus;
   readonly createdAt: number;
@@ -42,11 +44,12 @@ export interface Request {
 const whilePending = (request: Request, key: string): string | undefined =>
   request.status === "pending" ? key : undefined;
 
-export const requests: Collection<Request, "status" | "pendingOfAgent"> = {
+export const requests: Collection<Request, "status" | "subject" | "pendingOfAgent"> = {
   name: "requests",
   version: 1,
   indexes: {
     status: (request) => request.status,
+    subject: (request) => request.subject.id,
     pendingOfAgent: (request) => whilePending(request, request.agent.id),
   },
   isHistory: ({ status }) => status !== "pending",

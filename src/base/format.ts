@@ -26,7 +26,8 @@ export function formatMinutes(minutes: number): string {
 }
 
 export function formatBytes(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 3);
+  if (bytes < 1024) return plural(bytes, "byte");
+  const power = Math.min(Math.floor(Math.log2(bytes) / 10), 3);
   return `${threeDigits(bytes / 1024 ** power)} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
 }
 

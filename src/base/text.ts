@@ -1,16 +1,19 @@
 import { jsonBytes } from "./json.js";
 
 // Controls, line separators, and the characters that reorder text or show as nothing.
-const UNSEEN = /(?![\t\n])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
-// These two only shape an emoji, and would litter every message that has one.
-const EMOJI_GLUE = /(?<=\p{Extended_Pictographic}|\p{Emoji_Modifier})(?:\uFE0F\u200D?|\u200D)/gu;
+const UNSEEN = /(?![\t\n])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/u;
+// These only shape the emoji before them, and would litter every message that has one.
+const EMOJI_GLUE = /(?<=\p{Extended_Pictographic}|\p{Emoji_Modifier})(?:\uFE0F\u200D?|\u200D)/u;
+const GLUE_OR_UNSEEN = new RegExp(`(${EMOJI_GLUE.source})|${UNSEEN.source}`, "gu");
 
 /** Spells out whatever could make untrusted text look like something else. */
 export function visible(text: string): string {
   return text
     .replaceAll("\r\n", "\n")
-    .replace(EMOJI_GLUE, "")
-    .replace(UNSEEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
+    .replace(
+      GLUE_OR_UNSEEN,
+      (char, glue?: string) => glue ?? `\\u{${char.codePointAt(0)?.toString(16)}}`,
+    );
 }
 
 /** Untrusted text for a place that has one line: a subject, a table cell. */

@@ -1,5 +1,6 @@
 import type { RequestView } from "../approvals/request-view.js";
 import { formatMinutes } from "../base/format.js";
+import type { ServerStatus } from "../server/admin-api.js";
 import { AdminClient, requestPath } from "./admin-client.js";
 import type { Context } from "./context.js";
 import { print } from "./output.js";
@@ -19,5 +20,7 @@ export async function decide(
   print(`${request.approved ? "Approved" : "Denied"}: ${request.title}`);
   if (!request.approved) return;
   if (maxMinutes) print(`Its time cap is now ${formatMinutes(request.max_minutes)}.`);
+  const { paused } = await client.get<ServerStatus>("/status");
+  if (paused) print("The gate is paused, so it starts only after `colab-gate resume`.");
   print(`Follow it with \`colab-gate wait ${request.run_id}\`.`);
 }

@@ -23,13 +23,14 @@ export async function requests(
 
 function list(pending: readonly RequestView[]): string {
   if (pending.length === 0) return "No request is waiting.";
-  const rows = pending.map(({ request_id, expires_at, title }) => [
+  const rows = pending.map(({ request_id, expires_at, title, reason = "" }) => [
     request_id,
     formatSeconds(Math.max(Date.parse(expires_at) - Date.now(), 0) / 1000),
     oneLine(title),
+    oneLine(reason, 60),
   ]);
   const next = "Read one with `colab-gate requests ID`, then `colab-gate approve ID` or `deny ID`.";
-  return `${columns([["ID", "EXPIRES IN", "ASKS FOR"], ...rows])}\n\n${next}`;
+  return `${columns([["ID", "EXPIRES IN", "ASKS FOR", "THE AGENT'S REASON"], ...rows])}\n\n${next}`;
 }
 
 function describe({ request, message }: DescribedRequest): string {

@@ -36,12 +36,13 @@ export function locateHome(environment: Environment): Home {
   };
 }
 
-/** Understands `~`, which neither a .env file nor an MCP client's configuration expands. */
 export function resolvePath(base: string, path: string): string {
-  return resolve(
-    base,
-    path.replace(/^~(?=$|[/\\])/, () => homedir()),
-  );
+  return resolve(base, expandTilde(path));
+}
+
+/** Neither a .env file nor an MCP client's configuration does it. */
+export function expandTilde(path: string): string {
+  return path.replace(/^~(?=$|[/\\])/, () => homedir());
 }
 
 function configFolder(environment: Environment): string {

@@ -4,6 +4,7 @@ import { UsageError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { oneLine } from "../base/text.js";
 import * as forms from "./fields.js";
+import { expandTilde } from "./home.js";
 import type { Keys } from "./keys.js";
 import { SECRET_NAMES, type SettingName } from "./names.js";
 import type { RawSettings, Sources } from "./sources.js";
@@ -46,7 +47,7 @@ const schema = z.object({
   COLAB_GATE_LOCAL_APPROVAL: forms.oneOf("always", "by-cost").default("always"),
   COLAB_GATE_LOCAL_SANDBOX: forms.oneOf("auto", "off").default("auto"),
   COLAB_GATE_LOCAL_MEMORY_MB: forms.wholeNumber(32, 16 * MIB, 4096).optional(),
-  COLAB_GATE_PYTHON: z.string().optional(),
+  COLAB_GATE_PYTHON: z.string().transform(expandTilde).optional(),
   COLAB_TIMEOUT_MINUTES: forms
     .decimal(
       `minutes from ${LIMITS.minRunMinutes} to ${LIMITS.maxRunMinutes}, such as 30`,

@@ -61,10 +61,9 @@ export function lookUp(
 
 function unknownNames(names: readonly string[]): string[] {
   const known = ["COLAB_GATE_HOME", ...VARIABLE_NAMES];
+  const nearest = (name: string): string =>
+    known.find((each) => each.startsWith(name)) ?? closest(name, known);
   return names
     .filter((name) => !known.includes(name))
-    .map(
-      (name) =>
-        `${name} is not a setting, so it is ignored. The nearest is ${closest(name, known)}.`,
-    );
+    .map((name) => `${name} is not a setting, so it is ignored. The nearest is ${nearest(name)}.`);
 }

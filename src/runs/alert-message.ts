@@ -112,7 +112,7 @@ export async function composeStuck(
     thread: run.id,
     blocks: [
       paragraph(
-        `The code of ${run.id} has ended, but the server cannot store what it left. Nothing is lost: make room on the server's disk, and the run finishes by itself. Cancelling the run drops its outputs.`,
+        `The code of ${run.id} has ended, but the server cannot store what it left. Nothing is lost: make room on the server's disk, and the run finishes by itself. Cancelling the run drops what does not fit.`,
       ),
     ],
   };

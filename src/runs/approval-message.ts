@@ -1,5 +1,5 @@
 import type { Request } from "../approvals/requests.js";
-import type { Clock } from "../base/clock.js";
+import { type Clock, DAY } from "../base/clock.js";
 import { formatMinutes, formatSeconds, formatTime } from "../base/format.js";
 import { unitsFor } from "../base/units.js";
 import { type Block, facts, paragraph, quoted } from "../notify/message.js";
@@ -9,7 +9,7 @@ import type { Rates } from "../policy/rates.js";
 import { mustGet, type Reader, type Store } from "../store/store.js";
 import type { Backends } from "./backends.js";
 import type { RunOutputs } from "./outputs.js";
-import { type Run, runs } from "./run.js";
+import { type Run, runs, workKey } from "./run.js";
 import { codeHash } from "./task.js";
 
 /** A diff of more changed lines than this helps nobody, and takes long to find. */
@@ -38,6 +38,7 @@ export async function describeHeldRun(
   const { maxMinutes, unitsPerHour } = request.terms;
   const spending = await parts.ledger.spending(reader, parts.clock.now());
   const code = await describeCode(parts, tenant, run);
+  const denial = await recentDenial(reader, run);
   const json = (value: object): string | undefined =>
     Object.keys(value).length ? JSON.stringify(value, null, 2) : undefined;
 
@@ -51,14 +52,27 @@ export async function describeHeldRun(
         budgets(parts.policy, spending).map(describeBudget).join("; ") || "No budget is set",
       Code: code.summary,
       "Earlier runs": await earlierRuns(reader, run),
+      "Denied before":
+        denial && `By ${denial.decidedBy}, on ${formatTime(denial.endedAt ?? 0, parts.timeZone)}`,
       "Asked by": `An agent with the ${run.agent.key} key`,
     }),
     ...quoted("The agent's reason", run.reason, "prose", "reason.txt"),
+    ...quoted("The note on that denial", denial?.adminNotes, "prose", "denial.txt"),
     ...quoted("The agent's folder", run.agent.folder, "code", "folder.txt"),
     ...quoted("Parameters", json(params), "code", "parameters.txt"),
+    ...quoted("A caution", run.caution, "prose", "caution.txt"),
     ...quoted("Arguments", json(args), "code", "arguments.txt"),
     ...code.blocks,
   ];
+}
+
+/** A small change gets past the memory of a denial, so the admin is reminded of it. */
+async function recentDenial(reader: Reader, run: Run): Promise<Run | undefined> {
+  const where = ["deniedFile", workKey(run.agent, run.spec.code.entry)] as const;
+  const [latest] = await reader.list(runs, { where, newestFirst: true, limit: 1 });
+  return latest && latest.id !== run.id && run.createdAt - (latest.endedAt ?? 0) < DAY
+    ? latest
+    : undefined;
 }
 
 async function earlierRuns(reader: Reader, run: Run): Promise<string> {

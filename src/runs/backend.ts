@@ -11,6 +11,8 @@ export interface Backend {
   readonly name: string;
   /** What an admin should know before letting code run here, in one sentence. */
   describe(): Promise<string>;
+  /** Why no run can start here, with the way to mend it. */
+  problem(): Promise<string | undefined>;
   /** Whether code is kept from the server's own files. An approval is bound to it. */
   isSandboxed(): Promise<boolean>;
   hardware(): Promise<readonly string[]>;
@@ -33,6 +35,8 @@ export interface Machine {
   start(): Promise<void>;
   /** The file from `offset` on, or `undefined` when it is not a regular file inside the folder. */
   read(path: string, offset?: number): Promise<Readable | undefined>;
+  /** Where a file that `read` has found is, if the folder is on this computer. */
+  localPath?(path: string): string;
   /** Whether the runner that claimed the folder is still alive. */
   isRunning(): Promise<boolean>;
   /** Resolves when the folder is worth another look, or when `signal` aborts. */
@@ -52,6 +56,8 @@ export interface SyntaxProblem {
 export interface CodeReport {
   readonly error?: SyntaxProblem;
   readonly warnings: readonly string[];
+  /** The globals that a parameter has an effect on. Absent when that cannot be told. */
+  readonly parameters?: readonly string[];
 }
 
 /** Parses a script without running any of it. */

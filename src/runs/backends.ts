@@ -19,8 +19,11 @@ export class Backends {
     );
   }
 
-  /** Other hardware is never swapped in, so what a backend lacks is refused. */
-  async checkHardware(name: string, hardware: string): Promise<void> {
+  /** Before any admin is asked. Other hardware is never swapped in, so what is lacking is refused. */
+  async checkCanRun(name: string, hardware: string): Promise<void> {
+    const problem = await this.named(name).problem();
+    if (problem)
+      throw new GateError("backend_unavailable", `${problem} That is for the admin to mend.`);
     const offered = await this.named(name).hardware();
     if (offered.includes(hardware)) return;
     throw new GateError(

@@ -155,6 +155,7 @@ export class Gate {
       // The agent chose the file's name, so that comes last.
       title: `${spec.backend} ${spec.hardware}, up to ${formatMinutes(capMinutes)} and ${formatUnits(quote.ceilingUnits)}: "${spec.code.entry}"`,
       why,
+      reason: run.reason,
       terms: { covers: specHash(spec), maxMinutes: capMinutes, unitsPerHour: quote.unitsPerHour },
     });
     return saveRun(tx, {

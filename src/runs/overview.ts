@@ -17,6 +17,7 @@ export interface ComputeStatus {
   readonly backends: readonly {
     readonly name: string;
     readonly about: string;
+    readonly problem?: string;
     readonly always_asks: boolean;
     readonly hardware: readonly {
       readonly name: string;
@@ -71,6 +72,7 @@ export async function computeStatus(parts: OverviewParts, tenant: string): Promi
       backends.all.map(async (backend) => ({
         name: backend.name,
         about: await backend.describe(),
+        problem: await backend.problem(),
         always_asks: policy.alwaysAsk.includes(backend.name),
         hardware: (await backend.hardware()).map((name) => {
           const { unitsPerHour, isKnown } = rates.rate(backend.name, name);

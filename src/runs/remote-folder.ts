@@ -87,34 +87,50 @@ export class RemoteFolder {
     }
   }
 
-  /** Stores all that the run left, durably, before its folder may go. */
-  async collect(exit: Exit | undefined): Promise<Outputs> {
-    await this.copyLogs();
-    for (const log of LOGS) await this.blobs.syncLog(this.tenant, logBlobName(this.run.id, log));
+  /**
+   * Stores all that the run left, durably, before its folder may go. Once `isLastChance`, what
+   * cannot be stored is left out with a warning, where before it failed the whole.
+   */
+  async collect(exit: Exit | undefined, isLastChance: boolean): Promise<Outputs> {
+    const lost: string[] = [];
+    const attempt = async <T>(what: string, store: () => Promise<T>): Promise<T | undefined> =>
+      store().catch((error: unknown) => {
+        if (!isLastChance) throw error;
+        lost.push(`${what} could not be stored.`);
+        return undefined;
+      });
 
-    const warnings = [...(exit?.warnings ?? [])];
+    await attempt("The end of the logs", async () => {
+      await this.copyLogs();
+      for (const log of LOGS) await this.blobs.syncLog(this.tenant, logBlobName(this.run.id, log));
+    });
+    const result = await attempt("The result", () => this.keep(FOLDER.result, LIMITS.resultBytes));
     const files: NamedBlob[] = [];
     let room = LIMITS.outputBytes;
     for (const { name, bytes } of exit?.files.slice(0, LIMITS.outputFiles) ?? []) {
-      const blob = bytes <= room && (await this.keep(`${FOLDER.work}/${name}`, bytes));
-      if (blob) {
-        files.push({ name, ...blob });
+      await attempt(name, async () => {
+        const blob = bytes <= room && (await this.keepOutput(`${FOLDER.work}/${name}`, bytes));
+        if (!blob) return lost.push(`${name} could not be fetched.`);
         room -= bytes;
-      } else {
-        warnings.push(`${name} could not be fetched.`);
-      }
+        return files.push({ name, ...blob });
+      });
     }
-    return {
-      result: await this.keep(FOLDER.result, LIMITS.resultBytes),
-      fileList: files.length ? await this.blobs.put(this.tenant, JSON.stringify(files)) : undefined,
-      warnings: summarised(warnings),
-    };
+    const fileList = await attempt("The list of files", async () =>
+      files.length ? this.blobs.put(this.tenant, JSON.stringify(files)) : undefined,
+    );
+    return { result, fileList, warnings: summarised([...lost, ...(exit?.warnings ?? [])]) };
   }
 
   private keep(path: string, length: number): Promise<BlobRef | undefined> {
     return this.fetch(path, { offset: 0, length }, (content) =>
       this.blobs.put(this.tenant, content),
     );
+  }
+
+  private keepOutput(path: string, length: number): Promise<BlobRef | undefined> {
+    const localPath = this.machine.localPath?.(path);
+    if (!localPath) return this.keep(path, length);
+    return this.fetch(path, { offset: 0, length }, () => this.blobs.adopt(this.tenant, localPath));
   }
 
   /** Nothing when the file is not there. */

@@ -55,6 +55,8 @@ export interface Run {
   readonly hash: string;
   /** The agent's words. */
   readonly reason?: string;
+  /** What both the agent and the admin should know before it runs. */
+  readonly caution?: string;
   readonly status: RunStatus;
   /** The spec's cap, or the lower one that an admin gave. */
   readonly capMinutes: number;
@@ -84,8 +86,8 @@ export interface Run {
   readonly usage?: Usage;
 }
 
-export function workKey(agent: Agent, hash: string): string {
-  return `${agent.id}/${hash}`;
+export function workKey(agent: Agent, work: string): string {
+  return `${agent.id}/${work}`;
 }
 
 const keyIf = (condition: boolean, key: () => string): string | undefined =>
@@ -93,7 +95,13 @@ const keyIf = (condition: boolean, key: () => string): string | undefined =>
 
 export const runs: Collection<
   Run,
-  "unfinished" | "queuedOn" | "activeOn" | "unfinishedWork" | "deniedWork" | "completedCode"
+  | "unfinished"
+  | "queuedOn"
+  | "activeOn"
+  | "unfinishedWork"
+  | "deniedWork"
+  | "deniedFile"
+  | "completedCode"
 > = {
   name: "runs",
   version: 1,
@@ -103,6 +111,8 @@ export const runs: Collection<
     activeOn: (run) => keyIf(holdsMachine(run.status), () => run.spec.backend),
     unfinishedWork: (run) => keyIf(!hasEnded(run.status), () => workKey(run.agent, run.hash)),
     deniedWork: (run) => keyIf(run.status === "denied", () => workKey(run.agent, run.hash)),
+    deniedFile: (run) =>
+      keyIf(run.status === "denied", () => workKey(run.agent, run.spec.code.entry)),
     completedCode: (run) => keyIf(run.status === "completed", () => codeHash(run.spec.code)),
   },
   isHistory: (run) => hasEnded(run.status),

@@ -3,6 +3,7 @@ import type { Caller } from "../base/caller.js";
 import { type Clock, HOUR } from "../base/clock.js";
 import { newId } from "../base/ids.js";
 import type { JsonObject } from "../base/json.js";
+import { oneLine } from "../base/text.js";
 import { appendEvent } from "../events/events.js";
 import { createOnce, type IdempotencyKey } from "../store/idempotency.js";
 import type { Store, Transaction } from "../store/store.js";
@@ -51,18 +52,19 @@ export class Runs {
     const { store, backends, gate, defaultMinutes } = this.parts;
     const { taskId, params, args, hardware, reason } = submission;
     const { backend = backends.defaultName, maxMinutes = defaultMinutes } = submission;
-    const { code } = await findTask(store.reader(tenant), taskId);
-    await backends.checkHardware(backend, hardware);
+    const { code, parameters } = await findTask(store.reader(tenant), taskId);
+    await backends.checkCanRun(backend, hardware);
     const isSandboxed = await backends.named(backend).isSandboxed();
     const spec: Spec = { code, params, args, backend, hardware, maxMinutes, isSandboxed };
     const hash = specHash(spec);
+    const caution = idleParameters(params, parameters);
     const id = newId("run");
 
     return store.transaction(tenant, async (tx) => {
       const runId = await createOnce(tx, submission.key, async () => {
         const earlier = await earlierAnswer(tx, workKey(agent, hash), submission.allowTwin);
         if (earlier) return earlier.id;
-        const run = { id, agent, taskId, spec, hash, reason, capMinutes: maxMinutes };
+        const run = { id, agent, taskId, spec, hash, reason, caution, capMinutes: maxMinutes };
         return (await gate.admit(tx, { ...run, createdAt: tx.now })).id;
       });
       return { run: await findRun(tx, runId), isRepeat: runId !== id };
@@ -94,6 +96,15 @@ export class Runs {
       until: (run) => hasEnded(run.status),
     });
   }
+}
+
+function idleParameters(
+  params: JsonObject,
+  settable: readonly string[] | undefined,
+): string | undefined {
+  const idle = Object.keys(params).filter((name) => settable && !settable.includes(name));
+  if (idle.length === 0) return undefined;
+  return `These parameters have no effect, since the script has no top-level assignment of them: ${oneLine(idle.join(", "), 100)}.`;
 }
 
 /** The run that already answers a call for this work, so that no admin is asked twice. */

@@ -29,7 +29,7 @@ const NO_SANDBOX =
   "run_calculation asks anew.";
 const NO_ROOM =
   "Its code has ended, but the server's disk has no room for its outputs. " +
-  "It finishes once there is; cancel_run drops them.";
+  "It finishes once there is; cancel_run drops what does not fit.";
 
 export interface SupervisorParts {
   readonly store: Store;
@@ -195,12 +195,9 @@ export class Supervisor {
   /** On a full disk the outputs stay where they are, until there is room or the run is cancelled. */
   private async collect(folder: RemoteFolder, exit: Exit | undefined): Promise<Outputs> {
     try {
-      return await folder.collect(exit);
+      return await folder.collect(exit, (await this.read()).stopRequested ?? false);
     } catch (error) {
       if (!isStorageFailure(error)) throw error;
-      if ((await this.read()).stopRequested) {
-        return { warnings: ["The outputs were dropped: the server's disk had no room for them."] };
-      }
       await this.update(async (tx, run) => {
         await saveRun(tx, { ...run, delay: NO_ROOM });
         await this.parts.notifier.tell(tx, STUCK_TOPIC, run.id);

@@ -18,6 +18,8 @@ export interface Task {
   readonly id: string;
   readonly agentId: string;
   readonly code: Code;
+  /** The globals that a parameter has an effect on, where that could be told. */
+  readonly parameters?: readonly string[];
   readonly createdAt: number;
   readonly latestRun?: { readonly id: string; readonly status: RunStatus };
 }

@@ -33,7 +33,7 @@ export class Tasks {
   ): Promise<{ task: Task; warnings: readonly string[] }> {
     const entry = checkedFilename(upload.filename);
     const source = checkedScript(entry, upload.code);
-    const { error, warnings } = await this.checkCode(entry, source);
+    const { error, warnings, parameters } = await this.checkCode(entry, source);
     if (error) throw syntaxError(entry, error);
 
     const blob = await this.blobs.put(tenant, source);
@@ -43,7 +43,7 @@ export class Tasks {
         const hash = codeHash(code);
         const id = derivedId("task", agent.id, hash);
         if (await tx.get(tasks, id)) return id;
-        await tx.put(tasks, { id, agentId: agent.id, code, createdAt: tx.now });
+        await tx.put(tasks, { id, agentId: agent.id, code, parameters, createdAt: tx.now });
         await appendEvent(tx, "task.uploaded", undefined, { task_id: id, filename: entry, hash });
         return id;
       });

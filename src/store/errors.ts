@@ -12,7 +12,7 @@ export function storageFailure(cause: unknown): GateError {
       : `The server could not write to its disk${typeof code === "string" ? ` (${code})` : ""}`;
   const error = new GateError(
     "storage_failed",
-    `${reason}, so nothing was stored. Once the admin has made room or mended it, call again.`,
+    `${reason}, so nothing was stored. It works again once the admin has made room or mended it.`,
   );
   error.cause = cause;
   return error;

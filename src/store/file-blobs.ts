@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { constants, createReadStream } from "node:fs";
-import { mkdir, open, rm, stat } from "node:fs/promises";
+import { chmod, link, mkdir, open, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -41,6 +41,28 @@ export class FileBlobs implements Blobs {
     }
   }
 
+  /** A hard link, so that a model that fills most of the disk can still be kept. */
+  async adopt(tenant: string, path: string): Promise<BlobRef> {
+    const digest = createHash("sha256");
+    await pipeline(createReadStream(path), digest);
+    const { size, nlink } = await stat(path);
+    const blob = { hash: digest.digest("hex"), bytes: size };
+    const target = this.blobPath(tenant, blob);
+    if (await stat(target).catch(ignoreMissing)) return blob;
+    try {
+      if (nlink > 1) throw new Error("It could still be changed under its other name.");
+      const incoming = await withFolder(join(this.root, ".incoming", randomUUID()));
+      await chmod(path, 0o600);
+      await syncFile(path);
+      await link(path, incoming);
+      await renameSynced(incoming, await withFolder(target));
+      return blob;
+    } catch {
+      const content = createReadStream(path);
+      return this.put(tenant, content).finally(() => content.destroy());
+    }
+  }
+
   open(tenant: string, blob: BlobRef): Readable {
     const path = this.blobPath(tenant, blob);
     async function* verified(): AsyncIterable<Buffer> {
@@ -78,12 +100,7 @@ export class FileBlobs implements Blobs {
   }
 
   async syncLog(tenant: string, name: string): Promise<void> {
-    const file = await open(this.logPath(tenant, name), "r+").catch(ignoreMissing);
-    try {
-      await file?.sync();
-    } finally {
-      await file?.close();
-    }
+    await syncFile(this.logPath(tenant, name)).catch(ignoreMissing);
   }
 
   async logSize(tenant: string, name: string): Promise<number> {
@@ -100,6 +117,15 @@ export class FileBlobs implements Blobs {
 
   private logPath(tenant: string, name: string): string {
     return join(this.root, tenant, "logs", name);
+  }
+}
+
+async function syncFile(path: string): Promise<void> {
+  const file = await open(path, "r+");
+  try {
+    await file.sync();
+  } finally {
+    await file.close();
   }
 }
 

@@ -35,6 +35,6 @@ export function deliveryTrouble([first]: readonly DeliveryView[]): string {
 }
 
 function notDelivered({ channel, status }: DeliveryView): string {
-  const outlook = status === "refused" ? "it was refused" : "it is being retried";
-  return `The ${channel} to an admin could not be delivered, and ${outlook} (see deliveries).`;
+  const outlook = status === "refused" ? "it was refused for good" : "it is being retried";
+  return `The ${channel} to an admin could not be delivered: ${outlook} (see deliveries).`;
 }

@@ -1,4 +1,5 @@
 import { GateError } from "../base/errors.js";
+import { plural } from "../base/format.js";
 import { fitJson, oneLine } from "../base/text.js";
 import type { Content } from "../runs/outputs.js";
 import type { Run } from "../runs/run.js";
@@ -29,7 +30,7 @@ export async function fileReply(
 ): Promise<Reply> {
   const { content, file } = await find(call, run, name);
   if (offset > content.bytes) {
-    const message = `offset is past the end of ${content.bytes} bytes. Pass a next_offset, or 0.`;
+    const message = `offset is past the end of "${oneLine(name)}", which has ${plural(content.bytes, "byte")}. Pass a next_offset, or 0.`;
     throw new GateError("invalid_arguments", message);
   }
   const about = { run_id: run.id, status: run.status, file: name, bytes: content.bytes };

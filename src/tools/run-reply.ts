@@ -70,11 +70,14 @@ export async function runReply(
   const next_cursor = nextFile < allFiles.length ? String(nextFile) : undefined;
   if ("result_bytes" in result)
     hints.push('The result is too large to show: read it with file="result".');
+  if (run.outputs?.warnings.length) hints.push("Something was left out: see warnings.");
   if (files.length > 0) hints.push("Read a file by passing its name to get_results as file.");
   if (next_cursor) hints.push("There are more files: pass next_cursor as cursor.");
   return {
     data: { ...state, ...result, stdout, stderr, error: error ?? null, files, next_cursor },
-    message: [await whatNext(call, run, deliveries), ...hints].join(" "),
+    message: [await whatNext(call, run, deliveries), run.caution, ...hints]
+      .filter(Boolean)
+      .join(" "),
     images: firstFile === 0 ? await firstImages(call, allFiles) : [],
   };
 }
@@ -145,7 +148,7 @@ async function whatNext(
       return ended(`The run completed in ${formatSeconds(run.usage?.seconds ?? 0)}.`);
     case "failed":
       return ended(
-        "The run failed: see error. Mend the cause, then upload_code and run_calculation.",
+        "The run failed: see error. Once its cause is mended, call run_calculation again.",
       );
     case "timed_out":
       return ended(

@@ -39,12 +39,16 @@ test("changed code is shown as a diff against the last approved version, not a d
   const first = await agent.submit(script(40));
   await admin.approve(first);
   await agent.results(first);
-  await admin.decide(await agent.submit(`${script(40)}denied = True\n`), { decision: "deny" });
+  await admin.decide(await agent.submit(`${script(40)}denied = True\n`), {
+    decision: "deny",
+    notes: "Too long",
+  });
 
   const changed = script(40).replace("value_20 = 20", "value_20 = 2000");
   const { text, parsed } = await inbox.waitFor(ASKING, (await agent.submit(changed)).request_id);
   expect(text).toContain("Changed since the version approved on Wed 10 Mar, 22:00 UTC");
   expect(text).toContain("| -value_20 = 20\n| +value_20 = 2000\n");
+  expect(text).toMatch(/Denied before: By the admin key[^]*\| Too long/);
   expect(text).not.toMatch(/value_5 |denied = /);
   expect(parsed.attachments.map(({ content }) => content.toString())).toEqual([changed]);
 

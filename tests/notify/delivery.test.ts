@@ -65,11 +65,16 @@ describe("promise 6: every ending is told", () => {
     expect(witness.starts()).toHaveLength(1);
   });
 
-  test("failed, when there is no Python to run it", async () => {
-    const { agent, inbox } = await TestGate.start({ ...FREE, COLAB_GATE_PYTHON: "no-such-python" });
-    await agent.submit("pass");
-    await inbox.waitFor(/Failed/, "COLAB_GATE_PYTHON");
-    expect((await agent.call("list_tasks")).tasks[0].status).toBe("failed");
+  test("failed, when Python has gone since it was approved; and no further run is accepted", async () => {
+    const gate = await TestGate.start();
+    const held = await gate.agent.submit("pass");
+    await gate.restart({ COLAB_GATE_PYTHON: "no-such-python" });
+    await gate.admin.approve(held);
+    await gate.inbox.waitFor(/Failed/, "COLAB_GATE_PYTHON");
+    await expect(gate.agent.submit("pass")).rejects.toThrow("backend_unavailable");
+    expect((await gate.admin.get("/status")).problems).toEqual([
+      expect.stringContaining("COLAB_GATE_PYTHON"),
+    ]);
   });
 
   test("through a mail server that is dead for hours and a restart, once", async () => {

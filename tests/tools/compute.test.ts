@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LIMITS } from "../../src/base/limits.js";
 import { packagePath } from "../../src/base/package.js";
 import { SMTP_LOGIN } from "../stand-ins/inbox.js";
 import type { Agent } from "../support/agent.js";
 import { FREE, KEYS, TestGate } from "../support/gate.js";
+import { filesHolding, scratchFolder } from "../support/scratch.js";
 
 const WAIT = { wait_seconds: 50 };
 
@@ -298,4 +300,31 @@ test("get_compute_status gives hardware, rates and thresholds", async () => {
     thresholds: { auto_approve_units: 0.25, allowance_left_units: 2 },
     budgets: [],
   });
+});
+
+test("a parameter that has no effect is named to the agent and to the admin", async () => {
+  const { agent, inbox } = await TestGate.start();
+  const code =
+    "a, b = 1, 2\ndef f():\n    lr = 1\n    return lr + free\nif __name__ == '__main__':\n    epochs = 3\n    print(epochs)";
+  const execution_params = { b: 1, free: 1, lr: 1, epochs: 1, "learning-rate": 1 };
+  const caution = /no effect.*: lr, epochs, learning-rate\./;
+  const ask = async (script: string) =>
+    agent.try("run_calculation", { task_id: await agent.upload(script), execution_params });
+  expect((await ask(code)).message).toMatch(caution);
+  expect((await inbox.waitFor(/Approve/)).html).toMatch(caution);
+  expect((await ask("print(globals())")).message).not.toContain("no effect");
+});
+
+test("an output is kept without a second copy, unless it has another name that could change it", async () => {
+  const outside = join(scratchFolder(), "outside");
+  const { agent, home } = await TestGate.start(FREE);
+  const { run_id, result } = await agent.submit(
+    "import os\nopen('a', 'w').write('A' * 99)\nopen('b', 'w').write('B')\nos.link('b', outside)\nresult = str(os.stat('a').st_ino)",
+    { execution_params: { outside }, ...WAIT },
+  );
+  writeFileSync(outside, "changed");
+  expect(
+    filesHolding(home.blobs, "A".repeat(99)).map((file) => String(statSync(file).ino)),
+  ).toContain(result);
+  expect((await agent.call("get_results", { run_id, file: "b" })).content).toBe("B");
 });

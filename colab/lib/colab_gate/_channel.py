@@ -28,8 +28,13 @@ def path_of(name: str) -> str:
 
 def keep_end(text: str, max_bytes: int = MAX_ERROR_BYTES) -> str:
     """Cuts from the front, because a traceback ends with its cause."""
-    data = text.encode(errors="backslashreplace")
+    data = "\n".join(map(_shortened, text.split("\n"))).encode(errors="backslashreplace")
     if len(data) <= max_bytes:
         return data.decode()
     marker = "[start cut] "
     return marker + data[len(marker) - max_bytes :].decode(errors="ignore")
+
+
+def _shortened(line: str) -> str:
+    """One huge message must not push out its own type, nor the frames above it."""
+    return line if len(line) <= 600 else f"{line[:400]} [cut] {line[-150:]}"

@@ -1,6 +1,6 @@
 import { mkdir, realpath, rm } from "node:fs/promises";
 import path from "node:path";
-import { GateError, ignoreMissing } from "../../base/errors.js";
+import { GateError, ignoreMissing, messageOf } from "../../base/errors.js";
 import type { Backend, Machine, MachineOrder } from "../../runs/backend.js";
 import { FOLDER } from "../../runs/run-folder.js";
 import { type Environment, runEnvironment } from "./environment.js";
@@ -45,6 +45,10 @@ export class LocalBackend implements Backend {
   /** False also while that cannot be found out, as without Python. No run starts in that state. */
   isSandboxed(): Promise<boolean> {
     return this.sandbox().then(Boolean, () => false);
+  }
+
+  problem(): Promise<string | undefined> {
+    return this.options.python().then(() => undefined, messageOf);
   }
 
   async describe(): Promise<string> {

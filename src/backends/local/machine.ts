@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import type { Readable } from "node:stream";
 import type { Machine } from "../../runs/backend.js";
 import { FolderChanges } from "./changes.js";
@@ -27,6 +28,10 @@ export class LocalMachine implements Machine {
 
   read(path: string, offset = 0): Promise<Readable | undefined> {
     return readInside(this.folder, path, offset);
+  }
+
+  localPath(path: string): string {
+    return join(this.folder, path);
   }
 
   isRunning(): Promise<boolean> {

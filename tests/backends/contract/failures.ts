@@ -33,9 +33,14 @@ export function failuresContract({ backend }: Subject): void {
     expect(framesOf(error)).toEqual(['File "main.py", line 1', 'File "bad.py", line 2']);
   });
 
-  it("keeps the end of a very long error", async () => {
+  it("keeps the type, the place and both ends of a very long message", async () => {
     const { error } = await Run.toEnd(backend(), py`raise ValueError("é" * 100_000 + "the end")`);
-    expect(error).toMatch(/^\[start cut] é+the end$/);
+    expect(error).toMatch(/line 1[^]*\nValueError: é+ \[cut] é+the end$/);
+  });
+
+  it("keeps the end of an error of very many lines", async () => {
+    const { error } = await Run.toEnd(backend(), py`raise ValueError("é\n" * 50_000 + "the end")`);
+    expect(error).toMatch(/^\[start cut] [é\n]+the end$/);
     expect(Buffer.byteLength(error!)).toBeLessThanOrEqual(8000);
   });
 
