@@ -10,12 +10,16 @@ export interface Home {
   readonly envFile: string;
   readonly agentKeyFile: string;
   readonly adminKeyFile: string;
+  /** What `login` stored. */
+  readonly googleFile: string;
   /** Says where the running server listens. */
   readonly serverFile: string;
   readonly lock: string;
   readonly store: string;
   readonly blobs: string;
   readonly localRuns: string;
+  /** Installed requirements, by their hash. */
+  readonly packages: string;
   readonly logs: string;
 }
 
@@ -27,11 +31,13 @@ export function locateHome(environment: Environment): Home {
     envFile: join(path, ".env"),
     agentKeyFile: join(path, "agent.key"),
     adminKeyFile: join(path, "admin.key"),
+    googleFile: join(path, "google.json"),
     serverFile: join(path, "server.json"),
     lock: join(path, "lock"),
     store: join(path, "store"),
     blobs: join(path, "blobs"),
     localRuns: join(path, "runs"),
+    packages: join(path, "packages"),
     logs: join(path, "logs"),
   };
 }
@@ -66,7 +72,7 @@ export function prepareHome(home: Home): void {
       `${home.path} cannot be the home: ${messageOf(error)}. Set COLAB_GATE_HOME to a folder of its own.`,
     );
   }
-  for (const secret of [home.envFile, home.agentKeyFile, home.adminKeyFile]) {
+  for (const secret of [home.envFile, home.agentKeyFile, home.adminKeyFile, home.googleFile]) {
     try {
       if (existsSync(secret)) chmodSync(secret, 0o600);
     } catch {

@@ -28,6 +28,18 @@ export const SETTING_NAMES = [
   "SMTP_PASSWORD",
   "SMTP_FROM_EMAIL",
   "SMTP_USE_TLS",
+  "GOOGLE_CLIENT_ID",
+  "GOOGLE_CLIENT_SECRET",
+  "GOOGLE_REFRESH_TOKEN",
+  "GOOGLE_APPLICATION_CREDENTIALS",
+  "COLAB_GATE_RUNTIME_VERSION",
+  "COLAB_GATE_KEEP_AWAKE",
+  "JUPYTER_URL",
+  "JUPYTER_TOKEN",
+  "COLAB_API_URL",
+  "COLAB_BALANCE_URL",
+  "GOOGLE_AUTH_URL",
+  "GOOGLE_TOKEN_URL",
 ] as const;
 
 export type SettingName = (typeof SETTING_NAMES)[number];
@@ -37,6 +49,9 @@ export const SECRET_NAMES: readonly SettingName[] = [
   "COLAB_GATE_AGENT_KEY",
   "COLAB_GATE_ADMIN_KEY",
   "SMTP_PASSWORD",
+  "GOOGLE_CLIENT_SECRET",
+  "GOOGLE_REFRESH_TOKEN",
+  "JUPYTER_TOKEN",
 ];
 
 /** Every variable that sets something, the home aside. */

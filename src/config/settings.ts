@@ -13,6 +13,7 @@ const DEFAULT_TOOLSETS = ["compute", "runtime", "approvals", "notify", "timers"]
 const TOOLSETS = [...DEFAULT_TOOLSETS, "colab-tab", "browser", "workspace"] as const;
 export type Toolset = (typeof TOOLSETS)[number];
 
+const BALANCE_URL = "https://colab.research.google.com/tun/m/ccu-info";
 const MIB = 1024 * 1024;
 const YEAR_SECONDS = 365 * 24 * 3600;
 const units = forms.decimal("a number of compute units, such as 0 or 2.5", 0);
@@ -35,7 +36,7 @@ const schema = z.object({
     )
     .default([...DEFAULT_TOOLSETS]),
   COLAB_GATE_TIMEZONE: forms.timeZone.optional(),
-  COLAB_GATE_BACKEND: forms.oneOf("local").default("local"),
+  COLAB_GATE_BACKEND: forms.oneOf("local", "colab", "jupyter").optional(),
   COLAB_GATE_AUTO_APPROVE_UNITS: units.default(0.25),
   COLAB_GATE_AUTO_APPROVE_UNITS_PER_DAY: units.default(2),
   COLAB_GATE_BUDGET_UNITS_PER_DAY: units.optional(),
@@ -67,6 +68,18 @@ const schema = z.object({
     .field("an address, such as gate@example.com", forms.readAddress)
     .optional(),
   SMTP_USE_TLS: forms.yesOrNo.default(true),
+  GOOGLE_CLIENT_ID: z.string().optional(),
+  GOOGLE_CLIENT_SECRET: z.string().optional(),
+  GOOGLE_REFRESH_TOKEN: z.string().optional(),
+  GOOGLE_APPLICATION_CREDENTIALS: z.string().transform(expandTilde).optional(),
+  COLAB_GATE_RUNTIME_VERSION: z.string().optional(),
+  COLAB_GATE_KEEP_AWAKE: forms.yesOrNo.default(true),
+  JUPYTER_URL: forms.baseUrl.optional(),
+  JUPYTER_TOKEN: forms.bearerKey.optional(),
+  COLAB_API_URL: forms.baseUrl.optional(),
+  COLAB_BALANCE_URL: forms.baseUrl.optional(),
+  GOOGLE_AUTH_URL: forms.baseUrl.default("https://accounts.google.com/o/oauth2/v2/auth"),
+  GOOGLE_TOKEN_URL: forms.baseUrl.default("https://oauth2.googleapis.com/token"),
 } satisfies Record<SettingName, z.ZodType>);
 
 type Values = z.infer<typeof schema>;
@@ -78,6 +91,29 @@ export interface EmailSettings {
   readonly port: number;
   readonly useTls: boolean;
   readonly login: { readonly user: string; readonly pass: string } | undefined;
+}
+
+export interface GoogleSettings {
+  readonly clientId: string | undefined;
+  readonly clientSecret: string | undefined;
+  readonly refreshToken: string | undefined;
+  /** The path of a service account's key, or of gcloud's default credentials. */
+  readonly credentialsFile: string | undefined;
+  readonly authUrl: string;
+  readonly tokenUrl: string;
+}
+
+export interface ColabSettings {
+  readonly apiUrl: string;
+  /** The whole address of the undocumented call. Unset means that no balance is asked for. */
+  readonly balanceUrl: string | undefined;
+  readonly runtimeVersion: string | undefined;
+  readonly keepAwake: boolean;
+}
+
+export interface JupyterSettings {
+  readonly url: string;
+  readonly token: string | undefined;
 }
 
 export interface Settings {
@@ -99,7 +135,8 @@ export interface Settings {
   /** Units an hour by "backend/hardware", over the shipped table. */
   readonly rates: Readonly<Record<string, number>>;
   readonly runs: {
-    readonly defaultBackend: string;
+    /** Unset means colab when there is a Google sign-in, and otherwise local. */
+    readonly defaultBackend: string | undefined;
     readonly defaultMinutes: number;
     readonly maxParallel: number;
   };
@@ -108,6 +145,9 @@ export interface Settings {
     readonly sandbox: "auto" | "off";
     readonly memoryBytes: number;
   };
+  readonly google: GoogleSettings;
+  readonly colab: ColabSettings;
+  readonly jupyter: JupyterSettings | undefined;
   readonly requestSeconds: number;
   readonly email: EmailSettings | undefined;
   /** Every secret's value, for the redactor. */
@@ -150,6 +190,23 @@ export function parseSettings({ values: raw, secretFiles, warnings }: Sources): 
       sandbox: values.COLAB_GATE_LOCAL_SANDBOX,
       memoryBytes: (values.COLAB_GATE_LOCAL_MEMORY_MB ?? Math.floor(totalmem() / 2 / MIB)) * MIB,
     },
+    google: {
+      clientId: values.GOOGLE_CLIENT_ID,
+      clientSecret: values.GOOGLE_CLIENT_SECRET,
+      refreshToken: values.GOOGLE_REFRESH_TOKEN,
+      credentialsFile: values.GOOGLE_APPLICATION_CREDENTIALS,
+      authUrl: values.GOOGLE_AUTH_URL,
+      tokenUrl: values.GOOGLE_TOKEN_URL,
+    },
+    colab: {
+      apiUrl: values.COLAB_API_URL ?? "https://colaboratory.googleapis.com",
+      balanceUrl: values.COLAB_BALANCE_URL ?? (values.COLAB_API_URL ? undefined : BALANCE_URL),
+      runtimeVersion: values.COLAB_GATE_RUNTIME_VERSION,
+      keepAwake: values.COLAB_GATE_KEEP_AWAKE,
+    },
+    jupyter: values.JUPYTER_URL
+      ? { url: values.JUPYTER_URL, token: values.JUPYTER_TOKEN }
+      : undefined,
     requestSeconds: values.HITL_TIMEOUT_SECONDS,
     email,
     secrets: [

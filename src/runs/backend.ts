@@ -2,30 +2,83 @@ import type { Readable } from "node:stream";
 
 /** Names one machine. It is stored before the machine is asked for, so a crash cannot orphan it. */
 export interface MachineOrder {
+  readonly tenant: string;
   readonly id: string;
-  readonly hardware: string;
+  /** In order of preference. A name that ends in "-highmem" is the shape with more memory. */
+  readonly hardware: readonly string[];
+  /** The time cap plus `releaseMinutes`: a billed machine should be gone by then, server or not. */
+  readonly giveBackAt: number;
+}
+
+/** What a billed machine cost. */
+export interface Holding {
+  /** Absent when no machine was ever made. */
+  readonly hardware?: string;
+  /** From asking for it until it was gone. For one that was found gone, at most until `giveBackAt`. */
+  readonly seconds: number;
 }
 
 /** A place to run code. Every call is safe to repeat, also from another server process. */
 export interface Backend {
   readonly name: string;
+  /**
+   * Zero where a machine costs only while the code runs. Otherwise it is billed until its release,
+   * and a run's ceiling has this much on top of its cap.
+   */
+  readonly releaseMinutes: number;
+  /** The most memory that a run may use, where the machine does not bound it by itself. */
+  readonly memoryBytes: number | undefined;
   /** What an admin should know before letting code run here, in one sentence. */
   describe(): Promise<string>;
-  /** Why no run can start here, with the way to mend it. */
+  /** Why no run can be accepted, with the way to mend it. Not for what a queued run can wait out. */
   problem(): Promise<string | undefined>;
   /** Whether code is kept from the server's own files. An approval is bound to it. */
   isSandboxed(): Promise<boolean>;
+  /** Never rejects, and does not take long: it may answer from what it last knew. */
   hardware(): Promise<readonly string[]>;
-  /** The most memory that a run may use, where the machine does not bound it by itself. */
-  readonly memoryBytes: number | undefined;
-  /** Takes the ordered machine, or finds it again. A `GateError` means that trying again is futile. */
-  acquire(order: MachineOrder): Promise<Machine>;
-  /** Ends whatever still runs on the machine and gives it back, with its folder. */
-  release(order: MachineOrder): Promise<void>;
+  /** The units that the account has left, where the service tells. Never rejects. */
+  balance?(): Promise<number | undefined>;
+  /**
+   * Takes the first of the ordered hardware that is free, or finds the order's machine again.
+   * A `NotNowError` means that nothing is held, and a `GateError` that trying again is futile.
+   * After any other error, or an abort, a machine may be on its way: call again, or `release`.
+   */
+  acquire(order: MachineOrder, signal?: AbortSignal): Promise<Machine>;
+  /** The order's machine, if it is ready and still there. It never takes one. */
+  find(order: MachineOrder): Promise<Machine | undefined>;
+  /**
+   * Ends whatever still runs and gives the machine back, with its folder. It resolves only once
+   * that is certain. A billed backend tells what was held, the same at each call.
+   */
+  release(order: MachineOrder): Promise<Holding | undefined>;
+  /** Drops its connections, as the server stops. Machines and runs go on. */
+  close?(): Promise<void>;
 }
+
+/** No machine was taken, and waiting may help. The message gives the cause and the next step. */
+export class NotNowError extends Error {
+  constructor(
+    message: string,
+    /** A run waits for capacity up to a deadline, and for an admin as long as it takes. */
+    readonly waitsFor: "capacity" | "admin",
+  ) {
+    super(message);
+  }
+}
+
+/** From any call of a `Machine`: whoever provides it has confirmed that it is gone. */
+export class MachineLostError extends Error {}
+
+/** Tells the admins something, once for each id however often it is called. Never rejects. */
+export type Alert = (
+  tenant: string,
+  notice: { id: string; title: string; text: string },
+) => Promise<void>;
 
 /** One run folder and the runner that works in it. Paths are relative to the folder, with `/`. */
 export interface Machine {
+  /** Which of the ordered hardware it is. */
+  readonly hardware: string;
   /** Writes a whole file or, when `content` fails, none of it. */
   put(path: string, content: Readable): Promise<void>;
   /**
@@ -47,6 +100,8 @@ export interface Machine {
 
 export interface SyntaxProblem {
   readonly message: string;
+  /** In a notebook: the cell that the line is in, counting all cells from 1. */
+  readonly cell?: number;
   /** Both count from 1. */
   readonly line: number;
   readonly column: number;
@@ -58,7 +113,11 @@ export interface CodeReport {
   readonly warnings: readonly string[];
   /** The globals that a parameter has an effect on. Absent when that cannot be told. */
   readonly parameters?: readonly string[];
+  /** The top-level modules that it needs, less the standard library and those in a `try`. */
+  readonly imports?: readonly string[];
+  /** The packages that its own `!pip install` and `%pip install` lines name. */
+  readonly installs?: readonly string[];
 }
 
-/** Parses a script without running any of it. */
+/** Parses a script, or a notebook if its name ends in .ipynb, without running any of it. */
 export type CodeChecker = (filename: string, code: string) => Promise<CodeReport>;

@@ -18,16 +18,20 @@ export const FOLDER = {
   progress: "progress.json",
   /** The global `result` as strict JSON; absent when the code set none. */
   result: "result.json",
+  /** In: its presence cancels the run, also one that has yet to start. */
+  stop: "stop",
   /** An `Exit`, written last, once no process of the run is left. */
   exit: "exit.json",
 } as const;
 
 export interface Job {
   readonly version: typeof FOLDER_VERSION;
-  /** The script, relative to `work`. */
+  /** Relative to `work`: a notebook if it ends in .ipynb, and otherwise a script. */
   readonly entry: string;
   readonly params: JsonObject;
   readonly args: readonly string[];
+  /** Arguments for `pip install`: specifiers, and index options as `--name=URL`. */
+  readonly requirements: readonly string[];
   /** What is left of the time cap. A span rather than an instant, since clocks differ. */
   readonly seconds: number;
   readonly limits: {
@@ -58,5 +62,16 @@ export const exitSchema = z.object({
   files: z.array(z.object({ name: z.string(), bytes: z.number().int().nonnegative() })),
   /** What was left out and why: a link, a file past a limit, a result too large. */
   warnings: z.array(z.string()),
+  /** The most that the run's processes held together, as sampled. */
+  peak_memory_bytes: z.number().nonnegative().nullish(),
+  /** Where `nvidia-smi` answered. */
+  gpu: z
+    .object({
+      name: z.string().max(100),
+      /** The share of samples in which it did nothing. */
+      idle_fraction: z.number().min(0).max(1),
+      peak_memory_bytes: z.number().nonnegative(),
+    })
+    .nullish(),
 });
 export type Exit = z.infer<typeof exitSchema>;

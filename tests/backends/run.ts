@@ -1,5 +1,5 @@
 // Drives one run through the Backend port, as the server's supervisor does.
-import { randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, vi } from "vitest";
@@ -20,13 +20,25 @@ export interface RunOptions extends Partial<Omit<Job, "limits" | "version">> {
   readonly hardware?: string;
 }
 
+export function orderOf(id: string, hardware = "cpu"): MachineOrder {
+  return { tenant: "default", id, hardware: [hardware], giveBackAt: Date.now() + 600_000 };
+}
+
 export function jobOf(options: RunOptions = {}): Job {
-  const { entry = "main.py", params = {}, args = [], seconds = 50, limits } = options;
+  const {
+    entry = "main.py",
+    params = {},
+    args = [],
+    requirements = [],
+    seconds = 50,
+    limits,
+  } = options;
   return {
     version: FOLDER_VERSION,
     entry,
     params,
     args,
+    requirements,
     seconds,
     limits: {
       memory_bytes: 2048 * MIB,
@@ -59,9 +71,9 @@ export class Run {
 
   /** All but the start. The machine is released when the test ends. */
   static async prepare(backend: Backend, code: string, options: RunOptions = {}): Promise<Run> {
-    const order = { id: `run_${randomUUID()}`, hardware: options.hardware ?? "cpu" };
+    const order = orderOf(`run_${randomBytes(8).toString("hex")}`, options.hardware);
     const run = new Run(order, await backend.acquire(order));
-    onTestFinished(() => backend.release(order));
+    onTestFinished(async () => void (await backend.release(order)));
     const job = jobOf(options);
     for (const [name, text] of Object.entries({ [job.entry]: code, ...options.files })) {
       await run.put(`${FOLDER.work}/${name}`, text);

@@ -29,6 +29,7 @@ export interface LocalBackendOptions {
 /** Runs code on this computer. A machine is a folder and the runner that works in it. */
 export class LocalBackend implements Backend {
   readonly name = "local";
+  readonly releaseMinutes = 0;
   readonly memoryBytes: number;
 
   private readonly sandbox = lazy(async () => {
@@ -62,16 +63,20 @@ export class LocalBackend implements Backend {
   }
 
   async acquire(order: MachineOrder): Promise<Machine> {
-    const folder = path.join(await this.makeRunsFolder(), folderNameOf(order));
     // A run under way is found again even if its hardware has since left the settings.
-    if (!(await realpath(folder).catch(ignoreMissing))) {
-      this.requireHardware(order);
-      await makeRunFolder(folder);
-    }
-    return new LocalMachine(folder, () => this.prepareLaunch(folder, order));
+    const found = await this.find(order);
+    if (found) return found;
+    this.requireHardware(order);
+    await makeRunFolder(await this.folderOf(order));
+    return this.machineOf(order);
   }
 
-  async release(order: MachineOrder): Promise<void> {
+  async find(order: MachineOrder): Promise<Machine | undefined> {
+    const isThere = await realpath(await this.folderOf(order)).catch(ignoreMissing);
+    return isThere ? this.machineOf(order) : undefined;
+  }
+
+  async release(order: MachineOrder): Promise<undefined> {
     const name = folderNameOf(order);
     const runsFolder = await realpath(this.options.folder).catch(ignoreMissing);
     if (!runsFolder) return;
@@ -83,9 +88,19 @@ export class LocalBackend implements Backend {
     await removeTree(folder);
   }
 
+  private async folderOf(order: MachineOrder): Promise<string> {
+    return path.join(await this.makeRunsFolder(), folderNameOf(order));
+  }
+
+  private async machineOf(order: MachineOrder): Promise<Machine> {
+    const folder = await this.folderOf(order);
+    const hardware = this.chosenFor(order) ?? order.hardware[0] ?? "cpu";
+    return new LocalMachine(folder, hardware, () => this.prepareLaunch(folder, order));
+  }
+
   private async prepareLaunch(folder: string, order: MachineOrder): Promise<Launch> {
     this.requireHardware(order);
-    const hasGpu = order.hardware !== "cpu";
+    const hasGpu = this.chosenFor(order) !== "cpu";
     const [python, sandbox] = await Promise.all([this.options.python(), this.sandbox()]);
     await makeRunFolder(folder); // A crash may have cut acquire() short.
     const home = path.join(folder, LOCAL.home);
@@ -97,11 +112,15 @@ export class LocalBackend implements Backend {
     };
   }
 
-  private requireHardware({ hardware }: MachineOrder): void {
-    if (this.options.hardware.includes(hardware)) return;
+  private chosenFor({ hardware }: MachineOrder): string | undefined {
+    return hardware.find((name) => this.options.hardware.includes(name));
+  }
+
+  private requireHardware(order: MachineOrder): void {
+    if (this.chosenFor(order)) return;
     throw new GateError(
       "hardware_unavailable",
-      `The local backend has no "${hardware}". Ask for one of: ${this.options.hardware.join(", ")}.`,
+      `The local backend has no "${order.hardware.join(", ")}". Ask for one of: ${this.options.hardware.join(", ")}.`,
     );
   }
 

@@ -12,6 +12,7 @@ export class LocalMachine implements Machine {
 
   constructor(
     private readonly folder: string,
+    readonly hardware: string,
     private readonly prepareLaunch: () => Promise<Launch>,
   ) {
     this.changes = new FolderChanges(folder);

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { expect, it } from "vitest";
 import { FOLDER } from "../../../src/runs/run-folder.js";
 import type { Subject } from "../contract.js";
-import { py, Run, spawnStragglers, waitFor } from "../run.js";
+import { orderOf, py, Run, spawnStragglers, waitFor } from "../run.js";
 import { processesWith } from "../tools.js";
 
 export function lifecycleContract({ backend, restarted }: Subject): void {
@@ -66,7 +66,7 @@ export function lifecycleContract({ backend, restarted }: Subject): void {
     expect(processesWith(marker)).toEqual([]);
     expect(await run.bytes(FOLDER.job)).toBeUndefined();
     await expect(backend().release(run.order)).resolves.toBeUndefined();
-    await expect(backend().release({ id: "run_never", hardware: "cpu" })).resolves.toBeUndefined();
+    await expect(backend().release(orderOf("run_never", "cpu"))).resolves.toBeUndefined();
   });
 
   it("leaves no process behind when the code completes", async () => {
@@ -77,7 +77,7 @@ export function lifecycleContract({ backend, restarted }: Subject): void {
   });
 
   it("refuses hardware that it does not have", async () => {
-    await expect(backend().acquire({ id: "run_x", hardware: "abacus" })).rejects.toMatchObject({
+    await expect(backend().acquire(orderOf("run_x", "abacus"))).rejects.toMatchObject({
       code: "hardware_unavailable",
     });
   });

@@ -3,7 +3,7 @@ import path from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { FOLDER } from "../../../src/runs/run-folder.js";
-import { py, Run } from "../run.js";
+import { orderOf, py, Run } from "../run.js";
 import { python, temporaryGate } from "./fixture.js";
 
 const gate = temporaryGate();
@@ -17,8 +17,8 @@ describe("the folder", () => {
 
   it.each(["..", "../gate", "a/b", ""])("cannot be named %j", async (id) => {
     const refusal = { code: "invalid_arguments" };
-    await expect(gate.backend.acquire({ id, hardware: "cpu" })).rejects.toMatchObject(refusal);
-    await expect(gate.backend.release({ id, hardware: "cpu" })).rejects.toMatchObject(refusal);
+    await expect(gate.backend.acquire(orderOf(id))).rejects.toMatchObject(refusal);
+    await expect(gate.backend.release(orderOf(id))).rejects.toMatchObject(refusal);
   });
 
   it("leads nowhere else when the code swaps work/ itself for a link", async () => {

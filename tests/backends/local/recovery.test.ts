@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, it, onTestFinished } from "vitest";
 import { FOLDER } from "../../../src/runs/run-folder.js";
-import { jobOf, MIB, py, Run, waitFor } from "../run.js";
+import { jobOf, MIB, orderOf, py, Run, waitFor } from "../run.js";
 import { describeWith, succeeds } from "../tools.js";
 import { python, temporaryGate } from "./fixture.js";
 
@@ -33,9 +33,9 @@ it("keeps a run going when the server and its whole process group are killed", a
   const code = `print("up")\n${waitFor("go")}\nresult = "survived"`;
   const args = [...SERVER.slice(1), ...(await serverArguments(gate.folder, code))];
   const server = spawn(SERVER[0], args, { detached: true, stdio: "ignore" });
-  const order = { id: "run_tiny", hardware: "cpu" };
+  const order = orderOf("run_tiny");
   const run = new Run(order, await gate.backend.acquire(order));
-  onTestFinished(() => gate.backend.release(order));
+  onTestFinished(async () => void (await gate.backend.release(order)));
   await run.printed("up");
 
   process.kill(-server.pid!, "SIGKILL");

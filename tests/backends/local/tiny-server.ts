@@ -15,7 +15,7 @@ const backend = new LocalBackend({
   hiddenPaths: [],
   environment: process.env,
 });
-const order = { id: "run_tiny", hardware: "cpu" };
+const order = { tenant: "default", id: "run_tiny", hardware: ["cpu"], giveBackAt: Infinity };
 const machine = await backend.acquire(order);
 await machine.put("work/main.py", Readable.from([code]));
 await machine.put(FOLDER.job, Readable.from([job]));
