@@ -47,6 +47,11 @@ program
   .description("stop the server, and return once it has gone")
   .action(async () => (await import("./stop.js")).stop(context()));
 program
+  .command("login")
+  .description("sign in to Google, for runs on Colab")
+  .option("--no-browser", "for a machine with no browser: sign in on another one")
+  .action(async (options) => (await import("./login.js")).login(context(), options));
+program
   .command("requests")
   .description("list the requests that wait for a decision, or show one with its code")
   .argument("[id]")

@@ -13,12 +13,14 @@ export interface RouteParts {
   readonly keys: Keys;
   readonly log: Log;
   readonly mcp: Hono;
+  readonly files?: Hono;
   readonly api: Hono;
   readonly decisionPages: Hono;
 }
 
 /** Every route, and who may use it. */
-export function routes({ settings, keys, log, mcp, api, decisionPages }: RouteParts): Hono {
+export function routes(parts: RouteParts): Hono {
+  const { settings, keys, log, mcp, files = new Hono(), api, decisionPages } = parts;
   const smallBody = bodyLimit({
     maxSize: LIMITS.adminBodyBytes,
     onError() {
@@ -31,6 +33,8 @@ export function routes({ settings, keys, log, mcp, api, decisionPages }: RoutePa
     .get("/health", (c) => c.json({ status: "ok" }))
     .use("/mcp", requireKey("agent", keys.agent))
     .route("/mcp", mcp)
+    .use("/runs/*", requireKey("agent", keys.agent))
+    .route("/runs", files)
     .use("/api/*", requireKey("admin", keys.admin), smallBody)
     .route("/api", api)
     .use("/r/*", smallBody)
