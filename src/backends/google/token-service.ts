@@ -1,0 +1,126 @@
+import type { Auth } from "googleapis";
+import { HOUR, SECOND } from "../../base/clock.js";
+import { codeOf } from "../../base/errors.js";
+import type { GoogleSettings } from "../../config/settings.js";
+import type { OAuthClient, ServiceKey, UserGrant } from "./credentials.js";
+
+/** The only narrower one is read-only, and cannot create a runtime. */
+export const COLAB_SCOPE = "https://www.googleapis.com/auth/colaboratory";
+/** The balance call asks for it. */
+export const EMAIL_SCOPE = "https://www.googleapis.com/auth/userinfo.email";
+
+const TIMEOUT = 20 * SECOND;
+
+/** OAuth's errors that say that the credential itself is no good. */
+const REFUSALS = [
+  "access_denied",
+  "admin_policy_enforced",
+  "deleted_client",
+  "disabled_client",
+  "invalid_client",
+  "invalid_grant",
+  "invalid_request",
+  "invalid_scope",
+  "org_internal",
+  "unauthorized_client",
+];
+
+/** Asking again with the same credential cannot help. The message is the reason, in a few words. */
+export class Refusal extends Error {}
+
+export interface Tokens {
+  readonly accessToken: string;
+  readonly lifetime: number;
+  readonly refreshToken: string | undefined;
+  readonly scopes: readonly string[];
+}
+
+async function loadAuth() {
+  return (await import("googleapis/build/src/apis/colaboratory/index.js")).auth;
+}
+
+/** The library's errors carry the whole request, secrets included, so none is even a `cause`. */
+function withoutSecrets(error: unknown): Error {
+  const { response } = error as { response?: { status: number; data?: { error?: unknown } } };
+  if (!response) {
+    const code = /^\w{1,40}$/.exec(String(codeOf(error) ?? ""))?.[0] ?? "no answer";
+    return new Error(`Google's sign-in service cannot be reached (${code}). Check the network.`);
+  }
+  const reason = REFUSALS.find((each) => each === response.data?.error);
+  if (reason && response.status < 500 && response.status !== 429) return new Refusal(reason);
+  return new Error(`Google's sign-in service answered HTTP ${response.status}. Try again later.`);
+}
+
+/** One exchange with the token address, by a client that is used for nothing else. */
+async function exchange(
+  client: Auth.OAuth2Client,
+  { tokenUrl }: GoogleSettings,
+  ask: () => Promise<unknown>,
+): Promise<Tokens> {
+  // The JWT class has Google's address built in, and both classes retry on a clock of their own.
+  const send = client.transporter.request.bind(client.transporter);
+  client.transporter.request = (options) =>
+    send({ ...options, url: tokenUrl, timeout: TIMEOUT, retry: false, retryConfig: undefined });
+  // Only this event shows a rotated refresh token: the client then puts the old one back.
+  let answer: Auth.Credentials = {};
+  client.on("tokens", (tokens) => (answer = { ...tokens }));
+  try {
+    await ask();
+  } catch (error) {
+    const wasSent = error instanceof Error && "config" in error;
+    if (!wasSent && String(codeOf(error)).startsWith("ERR_OSSL")) throw new Refusal("damaged key");
+    throw withoutSecrets(error);
+  }
+  if (typeof answer.access_token !== "string") {
+    throw new Error("Google's sign-in service answered with no token. Check the network's proxy.");
+  }
+  return {
+    accessToken: answer.access_token,
+    lifetime: answer.expiry_date ? answer.expiry_date - Date.now() : HOUR,
+    refreshToken: answer.refresh_token ?? undefined,
+    scopes: answer.scope?.split(" ") ?? [],
+  };
+}
+
+export async function refreshGrant(settings: GoogleSettings, grant: UserGrant): Promise<Tokens> {
+  const { clientId, clientSecret, refreshToken } = grant;
+  const client = new (await loadAuth()).OAuth2({ clientId, clientSecret });
+  client.setCredentials({ refresh_token: refreshToken });
+  return exchange(client, settings, () => client.refreshAccessToken());
+}
+
+export async function assertKey(settings: GoogleSettings, key: ServiceKey): Promise<Tokens> {
+  const client = new (await loadAuth()).JWT({
+    email: key.email,
+    key: key.privateKey,
+    scopes: [COLAB_SCOPE, EMAIL_SCOPE],
+  });
+  return exchange(client, settings, () => client.authorize());
+}
+
+export interface Consent {
+  /** Where the person's browser goes. */
+  readonly url: string;
+  redeem(code: string): Promise<Tokens>;
+}
+
+export async function beginConsent(
+  settings: GoogleSettings,
+  { state, ...options }: OAuthClient & { redirectUri: string; state: string },
+): Promise<Consent> {
+  const endpoints = { oauth2AuthBaseUrl: settings.authUrl };
+  const client = new (await loadAuth()).OAuth2({ ...options, endpoints });
+  const { codeVerifier, codeChallenge } = await client.generateCodeVerifierAsync();
+  return {
+    url: client.generateAuthUrl({
+      scope: [COLAB_SCOPE, EMAIL_SCOPE],
+      state,
+      code_challenge: codeChallenge,
+      code_challenge_method: "S256" as Auth.CodeChallengeMethod,
+      // Without both, a second sign-in gets no refresh token.
+      access_type: "offline",
+      prompt: "consent",
+    }),
+    redeem: (code) => exchange(client, settings, () => client.getToken({ code, codeVerifier })),
+  };
+}
