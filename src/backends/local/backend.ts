@@ -15,6 +15,8 @@ import { Sandbox } from "./sandbox.js";
 export interface LocalBackendOptions {
   /** The parent of the run folders. */
   readonly folder: string;
+  /** Where installed requirements are kept for later runs. */
+  readonly packages: string;
   readonly python: PythonLocator;
   /** Any name but "cpu" gets the machine's GPUs. */
   readonly hardware: readonly string[];

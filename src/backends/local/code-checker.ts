@@ -22,8 +22,9 @@ export function pythonCodeChecker(python: PythonLocator): CodeChecker {
 }
 
 async function check(python: Python, filename: string, code: string): Promise<CodeReport> {
+  const kind = filename.endsWith(".ipynb") ? "notebook" : "script";
   const outcome = await runCommand(
-    [python.executable, "-I", "-S", path.join(COLAB_FOLDER, "check.py")],
+    [python.executable, "-I", "-S", path.join(COLAB_FOLDER, "check.py"), kind],
     { environment: python.environment, timeoutMs: TIMEOUT_MS, input: code },
   );
   if (outcome.ended === "by_signal" && !outcome.reason.includes("SIGKILL")) {

@@ -11,7 +11,12 @@ const check = pythonCodeChecker(python);
 it("passes good code without running it, whatever its cookie says", async () => {
   const trace = path.join(root, "ran");
   const code = `# coding: no-such-codec\nopen(${JSON.stringify(trace)}, "w")  # é\n`;
-  expect(await check("good.py", code)).toEqual({ warnings: [], parameters: expect.any(Array) });
+  expect(await check("good.py", code)).toEqual({
+    warnings: [],
+    parameters: [],
+    imports: [],
+    installs: [],
+  });
   expect(existsSync(trace)).toBe(false);
 });
 

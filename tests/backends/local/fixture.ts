@@ -17,9 +17,11 @@ export function temporaryGate(defaults: Partial<LocalBackendOptions> = {}) {
   afterAll(() => rmSync(root, { recursive: true, force: true }));
   const home = path.join(root, "gate");
   const folder = path.join(home, "runs");
+  const packages = path.join(home, "packages");
   const create = (options: Partial<LocalBackendOptions> = {}) =>
     new LocalBackend({
       folder,
+      packages,
       python,
       hardware: ["cpu", "gpu"],
       memoryBytes: 2 ** 31,
@@ -29,7 +31,7 @@ export function temporaryGate(defaults: Partial<LocalBackendOptions> = {}) {
       ...defaults,
       ...options,
     });
-  return { root, home, folder, create, backend: create() };
+  return { root, home, folder, packages, create, backend: create() };
 }
 
 /** Found out without our own probe, so that a broken probe fails tests rather than skips them. */
