@@ -1,4 +1,4 @@
-import type { Auth } from "googleapis";
+import type { auth } from "googleapis/build/src/apis/colaboratory/index.js";
 import { HOUR, SECOND } from "../../base/clock.js";
 import { codeOf } from "../../base/errors.js";
 import type { GoogleSettings } from "../../config/settings.js";
@@ -9,7 +9,10 @@ export const COLAB_SCOPE = "https://www.googleapis.com/auth/colaboratory";
 /** The balance call asks for it. */
 export const EMAIL_SCOPE = "https://www.googleapis.com/auth/userinfo.email";
 
-const TIMEOUT = 20 * SECOND;
+type Client = InstanceType<typeof auth.OAuth2>;
+type ConsentOptions = NonNullable<Parameters<Client["generateAuthUrl"]>[0]>;
+
+const ONE_ATTEMPT = { timeout: 20 * SECOND, retry: false, retryConfig: undefined };
 
 /** OAuth's errors that say that the credential itself is no good. */
 const REFUSALS = [
@@ -35,7 +38,7 @@ export interface Tokens {
   readonly scopes: readonly string[];
 }
 
-async function loadAuth() {
+async function loadAuth(): Promise<typeof auth> {
   return (await import("googleapis/build/src/apis/colaboratory/index.js")).auth;
 }
 
@@ -53,23 +56,25 @@ function withoutSecrets(error: unknown): Error {
 
 /** One exchange with the token address, by a client that is used for nothing else. */
 async function exchange(
-  client: Auth.OAuth2Client,
+  client: Client,
   { tokenUrl }: GoogleSettings,
   ask: () => Promise<unknown>,
 ): Promise<Tokens> {
   // The JWT class has Google's address built in, and both classes retry on a clock of their own.
   const send = client.transporter.request.bind(client.transporter);
-  client.transporter.request = (options) =>
-    send({ ...options, url: tokenUrl, timeout: TIMEOUT, retry: false, retryConfig: undefined });
+  let wasSent = false;
+  client.transporter.request = (options) => {
+    wasSent = true;
+    return send({ ...options, ...ONE_ATTEMPT, url: tokenUrl });
+  };
   // Only this event shows a rotated refresh token: the client then puts the old one back.
-  let answer: Auth.Credentials = {};
+  let answer: Client["credentials"] = {};
   client.on("tokens", (tokens) => (answer = { ...tokens }));
   try {
     await ask();
   } catch (error) {
-    const wasSent = error instanceof Error && "config" in error;
-    if (!wasSent && String(codeOf(error)).startsWith("ERR_OSSL")) throw new Refusal("damaged key");
-    throw withoutSecrets(error);
+    // Before the request there is only the signing of an assertion to fail.
+    throw wasSent ? withoutSecrets(error) : new Refusal("it is not a private key");
   }
   if (typeof answer.access_token !== "string") {
     throw new Error("Google's sign-in service answered with no token. Check the network's proxy.");
@@ -116,7 +121,7 @@ export async function beginConsent(
       scope: [COLAB_SCOPE, EMAIL_SCOPE],
       state,
       code_challenge: codeChallenge,
-      code_challenge_method: "S256" as Auth.CodeChallengeMethod,
+      code_challenge_method: "S256" as ConsentOptions["code_challenge_method"],
       // Without both, a second sign-in gets no refresh token.
       access_type: "offline",
       prompt: "consent",

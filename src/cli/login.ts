@@ -1,0 +1,147 @@
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { isatty } from "node:tty";
+import { type OAuthClient, storeLogin } from "../backends/google/credentials.js";
+import { type Arrival, Redirect } from "../backends/google/redirect.js";
+import {
+  beginConsent,
+  COLAB_SCOPE,
+  type Consent,
+  EMAIL_SCOPE,
+  Refusal,
+} from "../backends/google/token-service.js";
+import { MINUTE, systemClock } from "../base/clock.js";
+import { UsageError } from "../base/errors.js";
+import { oneLine } from "../base/text.js";
+import type { Environment } from "../config/environment.js";
+import { prepareHome } from "../config/home.js";
+import { knownKeys, ownKey } from "../config/keys.js";
+import { type GoogleSettings, parseSettings } from "../config/settings.js";
+import { readSources } from "../config/sources.js";
+import { AdminClient } from "./admin-client.js";
+import type { Context } from "./context.js";
+import { print, warn } from "./output.js";
+
+const WAIT_MINUTES = 15;
+const AGAIN = "Nothing was stored. Run `colab-gate login` again";
+
+export async function login(context: Context, options: { browser: boolean }): Promise<void> {
+  const { home, environment } = context;
+  await requireAdmin(context);
+  const { google } = parseSettings(readSources(home, environment));
+  const client = clientOf(google, context);
+  prepareHome(home);
+
+  const redirect = await Redirect.listen();
+  let hasWorked = false;
+  try {
+    const { uri: redirectUri, state } = redirect;
+    const consent = await beginConsent(google, { ...client, redirectUri, state });
+    print(`Open this address, and sign in with the Google account that pays for Colab:
+
+${consent.url}
+
+A browser on another machine ends on a page that does not load, at ${redirectUri}.
+Then paste that page's whole address here, and press Enter.`);
+    if (options.browser) openBrowser(consent.url, environment);
+    const refreshToken = await redeem(consent, await waitFor(redirect));
+    await storeLogin(home, { ...client, refreshToken });
+    hasWorked = true;
+  } finally {
+    await redirect.close(hasWorked);
+  }
+
+  print(`Signed in. A running server needs no restart. The sign-in is stored in ${home.googleFile}.
+While the OAuth app is in "Testing", Google ends it after 7 days: publishing the app lifts that.`);
+  if (google.refreshToken ?? google.credentialsFile) {
+    print("The Google credentials in the settings are not used while that file is there.");
+  }
+}
+
+/** A sign-in widens what may run. An agent's shell has no terminal, so there it takes the key. */
+async function requireAdmin(context: Context): Promise<void> {
+  if (isatty(0)) return;
+  const given = ownKey(context.home, context.environment, "admin");
+  if (!given) {
+    throw new UsageError(
+      "login is for the admin. Run it in a terminal, or with COLAB_GATE_ADMIN_KEY in its environment.",
+    );
+  }
+  // Only a running server knows a key that it was given in its own environment.
+  if (await AdminClient.find(context)) {
+    await (await AdminClient.connectToDecide(context, "login")).get("/status");
+    return;
+  }
+  const [real = given] = knownKeys(context.home, {}, "admin");
+  if (given !== real) {
+    throw new Error(
+      "COLAB_GATE_ADMIN_KEY is not this home's admin key. Give that one, or use a terminal.",
+    );
+  }
+}
+
+function clientOf({ clientId, clientSecret }: GoogleSettings, { home }: Context): OAuthClient {
+  if (clientId && clientSecret) return { clientId, clientSecret };
+  throw new UsageError(
+    `${clientId ? "GOOGLE_CLIENT_SECRET" : "GOOGLE_CLIENT_ID"} is not set. In a Google Cloud project with the Colab API enabled, create an OAuth client of type "Desktop app" (https://console.cloud.google.com/auth/clients). Put its GOOGLE_CLIENT_ID and GOOGLE_CLIENT_SECRET into ${home.envFile}, and run \`colab-gate login\` again. docs/colab.md has each step.`,
+  );
+}
+
+function opener({ DISPLAY, WAYLAND_DISPLAY }: Environment): string[] {
+  if (process.platform === "darwin") return ["open"];
+  // `start` would need a shell, which cuts the address at its first ampersand.
+  if (process.platform === "win32") return ["rundll32", "url.dll,FileProtocolHandler"];
+  return DISPLAY || WAYLAND_DISPLAY ? ["xdg-open"] : [];
+}
+
+function openBrowser(url: string, environment: Environment): void {
+  const [command, ...args] = opener(environment);
+  if (!command) return;
+  spawn(command, [...args, url], { env: environment, stdio: "ignore", detached: true })
+    .on("error", () => warn("No browser could be opened. Open the address yourself."))
+    .unref();
+}
+
+async function waitFor(redirect: Redirect): Promise<Arrival> {
+  const lines = createInterface({ input: process.stdin, terminal: false }).on("line", (line) => {
+    if (line.trim() && !redirect.offer(line)) {
+      warn(`That is not this sign-in's answer. Paste all of the address at ${redirect.uri}.`);
+    }
+  });
+  let cancel = (): void => {};
+  const late = new Promise<never>((_, reject) => {
+    cancel = systemClock.after(WAIT_MINUTES * MINUTE, () =>
+      reject(new Error(`No answer came within ${WAIT_MINUTES} minutes. ${AGAIN}.`)),
+    );
+  });
+  try {
+    return await Promise.race([redirect.arrival, late]);
+  } finally {
+    cancel();
+    lines.close();
+    process.stdin.destroy();
+  }
+}
+
+/** The refresh token of a grant that covers Colab. */
+async function redeem(consent: Consent, { code, error = "" }: Arrival): Promise<string> {
+  if (!code) {
+    throw new Error(
+      `Google did not allow the sign-in (${oneLine(error, 60)}). ${AGAIN} and allow it, with an account that is a test user of the OAuth app if that is in "Testing".`,
+    );
+  }
+  const { scopes, refreshToken } = await consent.redeem(code).catch((failure: unknown) => {
+    if (!(failure instanceof Refusal)) throw failure;
+    throw new Error(
+      `Google refused the sign-in (${failure.message}). ${AGAIN}, once GOOGLE_CLIENT_ID and GOOGLE_CLIENT_SECRET are those of a "Desktop app" client.`,
+    );
+  });
+  if (!scopes.includes(COLAB_SCOPE)) {
+    throw new Error(`Access to Colab was not granted. ${AGAIN}, and tick the box for Colab.`);
+  }
+  if (!refreshToken) throw new Error(`Google gave no lasting sign-in. ${AGAIN}.`);
+  if (!scopes.includes(EMAIL_SCOPE)) {
+    warn("Access to your email address was not granted, so your balance may not be shown.");
+  }
+  return refreshToken;
+}
