@@ -5,6 +5,8 @@ import type { ChainReport } from "../events/events.js";
 import type { EventView } from "../events/feed.js";
 import type { Message } from "../notify/message.js";
 import type { ComputeStatus } from "../runs/overview.js";
+import type { Usage } from "../runs/run.js";
+import type { RunStatus } from "../runs/status.js";
 
 /** All that an admin can do. Pages, the API and through it the commands act only through this. */
 export interface AdminActions {
@@ -18,6 +20,11 @@ export interface AdminActions {
   /** The latest events, oldest first. */
   audit(tenant: string, limit: number): Promise<AuditEntry[]>;
   verifyAudit(tenant: string): Promise<ChainReport>;
+  /** The runs of all agents, newest first. */
+  runs(tenant: string, query: RunsQuery): Promise<RunSummary[]>;
+  spend(tenant: string): Promise<SpendReport>;
+  /** Tries each configured part now. It sends no message and takes no machine. */
+  checkUp(): Promise<CheckUp>;
 }
 
 export interface DescribedRequest {
@@ -49,4 +56,75 @@ export interface GateStatus extends ComputeStatus {
   }[];
   /** What keeps failing: the store, a timer, a worker. */
   readonly problems: readonly string[];
+}
+
+export interface RunsQuery {
+  readonly limit: number;
+  readonly status?: string;
+}
+
+export interface RunSummary {
+  readonly run_id: string;
+  readonly status: RunStatus;
+  readonly filename: string;
+  readonly backend: string;
+  readonly hardware: string;
+  readonly agent_folder?: string;
+  readonly request_id?: string;
+  readonly created_at: string;
+  readonly ended_at?: string;
+  readonly ceiling_units: number;
+  readonly usage?: Usage;
+}
+
+/** An estimate. */
+export interface Cost {
+  readonly units: number;
+  readonly usd: number;
+}
+
+export interface RunTotals extends Cost {
+  readonly runs: number;
+  readonly seconds: number;
+}
+
+export interface SpendReport {
+  readonly is_estimate: true;
+  readonly time_zone: string;
+  /** Neither includes what is reserved. */
+  readonly today: Cost;
+  readonly month: Cost;
+  readonly reserved: Cost;
+  readonly budgets: ComputeStatus["budgets"];
+  readonly allowance: { readonly units: number; readonly left_units: number };
+  readonly balances: readonly { readonly backend: string; readonly units: number }[];
+  /** Both are of this month's runs that held a machine. */
+  readonly by_day: readonly (RunTotals & { readonly day: string })[];
+  readonly by_hardware: readonly (RunTotals & {
+    readonly backend: string;
+    readonly hardware: string;
+  })[];
+}
+
+export interface Check {
+  readonly part: string;
+  readonly outcome: "ok" | "warning" | "failed";
+  /** What was found and, unless all is well, the way to mend it. */
+  readonly detail: string;
+}
+
+/** The cheapest run that shows that Colab works. */
+export interface Trial {
+  readonly backend: string;
+  readonly hardware: string;
+  readonly max_minutes: number;
+  readonly ceiling_units: number;
+  /** The ceiling as a person reads it. */
+  readonly ceiling: string;
+}
+
+export interface CheckUp {
+  readonly checks: readonly Check[];
+  /** Absent when Colab is not set up, or has failed its check. */
+  readonly trial?: Trial;
 }

@@ -12,8 +12,11 @@ import { countActiveAlarms } from "../schedules/alarms.js";
 import type { Trouble } from "../timers/engine.js";
 import type { AdminActions, GateStatus } from "./actions.js";
 import { latestEvents } from "./audit.js";
+import { type CheckParts, checkUp } from "./check-up.js";
+import { latestRuns } from "./runs.js";
+import { type SpendParts, spendReport } from "./spend.js";
 
-export interface AdminParts extends OverviewParts {
+export interface AdminParts extends OverviewParts, SpendParts, CheckParts {
   readonly approvals: Approvals;
   readonly links: DecisionLinks;
   readonly requestMessages: RequestMessages;
@@ -50,6 +53,9 @@ export function adminActions(parts: AdminParts): AdminActions {
       }),
     audit: (tenant, limit) => latestEvents(store.reader(tenant), limit),
     verifyAudit: (tenant) => verifyChain(store.reader(tenant)),
+    runs: (tenant, query) => latestRuns(store.reader(tenant), query),
+    spend: (tenant) => spendReport(parts, tenant),
+    checkUp: () => checkUp(parts),
   };
 }
 

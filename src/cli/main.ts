@@ -26,6 +26,19 @@ function positive(text: string): number {
   throw new InvalidArgumentError("Give a number above zero, such as 20.");
 }
 
+function count(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number above zero, such as 20.");
+}
+
+function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+function list(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(/[,\s]+/).filter(Boolean)];
+}
+
 const JSON_OPTION = ["--json", "print JSON"] as const;
 
 // Each command is loaded when it is run, so that the bridge stays small.
@@ -52,6 +65,12 @@ program
   .option("--no-browser", "for a machine with no browser: sign in on another one")
   .action(async (options) => (await import("./login.js")).login(context(), options));
 program
+  .command("doctor")
+  .description("check each part that is set up, starting the server if need be")
+  .option("--live", "also run one line on the cheapest Colab runtime, after asking")
+  .option("--yes", "with --live: do not ask")
+  .action(async (options) => (await import("./doctor.js")).doctor(context(), options));
+program
   .command("requests")
   .description("list the requests that wait for a decision, or show one with its code")
   .argument("[id]")
@@ -75,11 +94,63 @@ program
     (await import("./decide.js")).decide(context(), "deny", id, options),
   );
 program
+  .command("run")
+  .description("run a script or a notebook through the gate; exit with 0 if it completed")
+  .usage("<path> [options] [-- args...]")
+  .argument("<path>", "a Python script or a notebook")
+  .argument("[args...]", "its sys.argv[1:]")
+  .option("--param <name=value>", "set a global: JSON, or else text (repeatable)", repeated)
+  .option("--hardware <names>", "such as t4, or a100,l4 for the first that is free", list)
+  .option("--high-memory", "the machine with more memory")
+  .option("--max-minutes <n>", "the time cap", positive)
+  .option("--backend <name>", "local, colab or jupyter")
+  .option("--reason <text>", "for the admin: what the run is for")
+  .option("--requirements <file>", "a requirements.txt to install first")
+  .option("--file <path>", "a file that the code needs (repeatable)", repeated)
+  .option("--detach", "print the run's id and return")
+  .option("--json", "print the ending as JSON, and no logs")
+  .action(async (path, args, options) =>
+    (await import("./run.js")).run(context(), path, args, options),
+  );
+program
+  .command("runs")
+  .description("list the runs of all agents, newest first")
+  .option("--limit <n>", "how many to show", count, 20)
+  .option("--status <status>", "only those with this status, such as running or failed")
+  .option(...JSON_OPTION)
+  .action(async (options) => (await import("./runs.js")).runs(context(), options));
+program
+  .command("logs")
+  .description("print a run's stdout and stderr")
+  .argument("<run>")
+  .option("-f, --follow", "go on until the run ends")
+  .action(async (id, options) => (await import("./logs.js")).logs(context(), id, options));
+program
+  .command("download")
+  .description("save the files that a run left")
+  .argument("<run>")
+  .argument("[files...]", "only these")
+  .option("--to <folder>", "where to save them (default: a folder named after the run)")
+  .option("--force", "replace files that are there")
+  .action(async (id, names, options) =>
+    (await import("./download.js")).download(context(), id, names, options),
+  );
+program
+  .command("cancel")
+  .description("cancel a run, a request or a timer")
+  .argument("<id>")
+  .action(async (id) => (await import("./cancel.js")).cancel(context(), id));
+program
   .command("wait")
   .description("block until a run or a request ends; exit with 0 if it went well")
   .argument("<id>")
   .option(...JSON_OPTION)
   .action(async (id, options) => (await import("./wait.js")).wait(context(), id, options));
+program
+  .command("spend")
+  .description("show the estimated spending of today and this month, and the budgets")
+  .option(...JSON_OPTION)
+  .action(async (options) => (await import("./spend.js")).spend(context(), options));
 program
   .command("pause")
   .description("start no further run; runs are still accepted, approved and queued")
@@ -92,7 +163,7 @@ program
   .command("audit")
   .description("show the latest events")
   .option("--verify", "check the hash chain of all events instead")
-  .option("--limit <n>", "how many to show", positive, 50)
+  .option("--limit <n>", "how many to show", count, 50)
   .option(...JSON_OPTION)
   .action(async (options) => (await import("./audit.js")).audit(context(), options));
 

@@ -31,6 +31,11 @@ const auditQuery = z.object({
   limit: z.coerce.number().int().min(1).max(LIMITS.auditEvents).default(50),
 });
 
+const runsQuery = z.object({
+  limit: z.coerce.number().int().min(1).max(LIMITS.auditEvents).default(20),
+  status: z.string().optional(),
+});
+
 export function adminRoutes(admin: AdminActions, server: ServerControl): Hono {
   const setPaused = async (paused: boolean): Promise<{ paused: boolean }> => {
     await admin.setPaused(TENANT, paused, KEY_HOLDER.name);
@@ -53,6 +58,11 @@ export function adminRoutes(admin: AdminActions, server: ServerControl): Hono {
       return c.json({ events: await admin.audit(TENANT, limit) });
     })
     .get("/audit/verify", async (c) => c.json(await admin.verifyAudit(TENANT)))
+    .get("/runs", async (c) =>
+      c.json({ runs: await admin.runs(TENANT, parseInput(runsQuery, c.req.query())) }),
+    )
+    .get("/spend", async (c) => c.json(await admin.spend(TENANT)))
+    .post("/checks", async (c) => c.json(await admin.checkUp()))
     .post("/stop", (c) => {
       server.requestStop();
       return c.json({ stopping: true }, 202);

@@ -4,6 +4,7 @@ import { DEFAULT_TENANT as TENANT } from "../base/caller.js";
 import { GateError } from "../base/errors.js";
 import { parseInput } from "../base/input.js";
 import { oneLine } from "../base/text.js";
+import { isPaused } from "../policy/pause.js";
 import { findRun } from "../runs/lifecycle.js";
 import type { Content, RunOutputs } from "../runs/outputs.js";
 import type { Progress } from "../runs/run-folder.js";
@@ -16,7 +17,9 @@ import type { Store } from "../store/store.js";
 export interface RunPosition {
   readonly status: RunStatus;
   readonly progress?: Progress;
+  /** Why it is not getting on. */
   readonly delay?: string;
+  readonly caution?: string;
   readonly log_bytes: Readonly<Record<LogName, number>>;
 }
 
@@ -45,9 +48,11 @@ export function fileRoutes(parts: { store: Store; blobs: Blobs; outputs: RunOutp
       const run = await runOf(c.req.param("id"));
       const size = async (log: LogName): Promise<number> =>
         (await outputs.log(TENANT, run, log)).bytes;
-      const { status, progress, delay } = run;
+      const { status, progress, caution } = run;
+      const isHeldUp = status === "queued" && (await isPaused(store.reader(TENANT)));
+      const delay = isHeldUp ? "The gate is paused: it starts after the admin resumes." : run.delay;
       const log_bytes = { stdout: await size("stdout"), stderr: await size("stderr") };
-      return c.json({ status, progress, delay, log_bytes } satisfies RunPosition);
+      return c.json({ status, progress, delay, caution, log_bytes } satisfies RunPosition);
     })
     .get("/:id/logs/:log{(?:stdout|stderr)}", async (c) => {
       const { offset } = parseInput(logQuery, c.req.query());

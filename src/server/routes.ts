@@ -13,14 +13,14 @@ export interface RouteParts {
   readonly keys: Keys;
   readonly log: Log;
   readonly mcp: Hono;
-  readonly files?: Hono;
+  readonly files: Hono;
   readonly api: Hono;
   readonly decisionPages: Hono;
 }
 
 /** Every route, and who may use it. */
 export function routes(parts: RouteParts): Hono {
-  const { settings, keys, log, mcp, files = new Hono(), api, decisionPages } = parts;
+  const { settings, keys, log, mcp, files, api, decisionPages } = parts;
   const smallBody = bodyLimit({
     maxSize: LIMITS.adminBodyBytes,
     onError() {

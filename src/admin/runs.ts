@@ -1,0 +1,37 @@
+import { isoTime } from "../base/clock.js";
+import { GateError } from "../base/errors.js";
+import { hardwareOf, type Run, runs } from "../runs/run.js";
+import { hasEnded, RUN_STATUSES } from "../runs/status.js";
+import type { Reader } from "../store/store.js";
+import type { RunsQuery, RunSummary } from "./actions.js";
+import { newestFirst } from "./pages.js";
+
+export async function latestRuns(reader: Reader, query: RunsQuery): Promise<RunSummary[]> {
+  const status = RUN_STATUSES.find((each) => each === query.status);
+  if (query.status && !status) {
+    throw new GateError("invalid_arguments", `status must be one of: ${RUN_STATUSES.join(", ")}.`);
+  }
+  const where = status && !hasEnded(status) ? (["unfinished", ""] as const) : undefined;
+  const found: RunSummary[] = [];
+  for await (const run of newestFirst(reader, runs, where)) {
+    if (!status || run.status === status) found.push(summary(run));
+    if (found.length === query.limit) break;
+  }
+  return found;
+}
+
+function summary(run: Run): RunSummary {
+  return {
+    run_id: run.id,
+    status: run.status,
+    filename: run.spec.code.entry,
+    backend: run.spec.backend,
+    hardware: hardwareOf(run),
+    agent_folder: run.agent.folder,
+    request_id: run.requestId,
+    created_at: isoTime(run.createdAt),
+    ended_at: isoTime(run.endedAt),
+    ceiling_units: run.quote.ceilingUnits,
+    usage: run.usage,
+  };
+}

@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { get, type IncomingMessage } from "node:http";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { UsageError } from "../base/errors.js";
+import { formatBytes } from "../base/format.js";
+import { LIMITS } from "../base/limits.js";
+import { knownKeys } from "../config/keys.js";
+import { callServer, findServer, refusalIn } from "../server/client.js";
+import { CALL_ID_HEADER, FOLDER_HEADER } from "../server/protocol.js";
+import { readServerFile, type ServerFile } from "../server/server-file.js";
+import { notRunning } from "./admin-client.js";
+import type { Context } from "./context.js";
+import { warn } from "./output.js";
+
+const RECONNECT_MS = 500;
+
+export interface ToolReply<Data> {
+  readonly data: Data;
+  readonly message: string;
+}
+
+/**
+ * The home's server as the agent of the working folder reaches it, with only the agent key.
+ * Calls ride out restarts but start no server, which would undo `stop`.
+ */
+export class AgentClient {
+  private constructor(private readonly context: Context) {}
+
+  static async connect(context: Context): Promise<AgentClient> {
+    if (!(await findServer(context.home))) throw new Error(notRunning(context));
+    return new AgentClient(context);
+  }
+
+  /** For a command that waits anyway, and so may as well wait for the server. */
+  static patient(context: Context): AgentClient {
+    // No server has ever run here, so this is the wrong home and there is nothing to wait for.
+    if (!existsSync(context.home.store)) throw new Error(notRunning(context));
+    return new AgentClient(context);
+  }
+
+  async call<Data>(name: string, args: object): Promise<ToolReply<Data>> {
+    const params = { name, arguments: args };
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params });
+    if (Buffer.byteLength(body) > LIMITS.httpBodyBytes) {
+      throw new UsageError(
+        `That is more than the ${formatBytes(LIMITS.httpBodyBytes)} a call holds.`,
+      );
+    }
+    const headers = {
+      [FOLDER_HEADER]: encodeURIComponent(process.cwd()),
+      [CALL_ID_HEADER]: randomUUID(),
+    };
+    const answer = await this.untilAnswered((server, keys) =>
+      callServer(server, keys, { method: "POST", path: "/mcp", headers, body }),
+    );
+    const reply: string | undefined =
+      answer.status === 200 ? JSON.parse(answer.body).result?.content[0].text : undefined;
+    if (!reply) throw new Error(refusalIn(answer));
+    const envelope = JSON.parse(reply);
+    if (envelope.success) return envelope;
+    const Refusal = envelope.error === "invalid_arguments" ? UsageError : Error;
+    throw new Refusal(inCommandWords(envelope.message));
+  }
+
+  async get<T>(path: string): Promise<T> {
+    const answer = await this.untilAnswered((server, keys) =>
+      callServer(server, keys, { method: "GET", path }),
+    );
+    if (answer.status === 200) return JSON.parse(answer.body);
+    throw new Error(inCommandWords(refusalIn(answer)));
+  }
+
+  /** A body to read as it comes. Reading fails if the server goes away. */
+  async open(path: string): Promise<AsyncIterable<Buffer>> {
+    const { status, response } = await this.untilAnswered((server, keys) =>
+      openStream(server.url + path, keys),
+    );
+    if (status === 200) return response;
+    throw new Error(inCommandWords(refusalIn({ status, body: await text(response) })));
+  }
+
+  private async untilAnswered<Answer extends { status: number }>(
+    send: (server: ServerFile, keys: readonly string[]) => Promise<Answer>,
+  ): Promise<Answer> {
+    const { home, environment } = this.context;
+    for (let tries = 1; ; tries++) {
+      const server = await readServerFile(home);
+      const keys = knownKeys(home, environment, "agent");
+      const answer = server && (await send(server, keys).catch(() => undefined));
+      if (answer && answer.status !== 503) return answer;
+      if (tries === 1) warn("The server is not running. Waiting for it to be started.");
+      await sleep(RECONNECT_MS);
+    }
+  }
+}
+
+export function runPath(id: string): string {
+  if (/^run_\w+$/.test(id)) return `/runs/${id}`;
+  throw new UsageError("That is not a run's id (run_…). `colab-gate runs` lists them.");
+}
+
+const COMMAND_WORDS: Readonly<Record<string, string>> = {
+  "list_tasks for each task's latest run": "`colab-gate runs`",
+  list_pending_requests: "`colab-gate requests`",
+  cancel_run: "`colab-gate cancel`",
+  execution_params: "--param",
+  max_minutes: "--max-minutes",
+  high_memory: "--high-memory",
+};
+
+/** The server words its next steps for a caller of tools. */
+function inCommandWords(message: string): string {
+  return Object.entries(COMMAND_WORDS).reduce(
+    (worded, [tool, command]) => worded.replaceAll(tool, command),
+    message,
+  );
+}
+
+async function openStream(
+  url: string,
+  [key = "", ...others]: readonly string[],
+): Promise<{ status: number; response: IncomingMessage }> {
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    get(url, { headers: { authorization: `Bearer ${key}` } }, resolve).on("error", reject);
+  });
+  const status = response.statusCode ?? 0;
+  const triesNextKey = status === 401 && others.length > 0;
+  if (triesNextKey || status === 503) response.resume();
+  return triesNextKey ? openStream(url, others) : { status, response };
+}

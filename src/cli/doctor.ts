@@ -1,0 +1,142 @@
+import { accessSync, constants, existsSync, statfsSync } from "node:fs";
+import type { Check, CheckUp, Trial } from "../admin/actions.js";
+import { messageOf, UsageError } from "../base/errors.js";
+import { formatBytes, plural } from "../base/format.js";
+import { prepareHome } from "../config/home.js";
+import { parseSettings } from "../config/settings.js";
+import { type RawSettings, readSources } from "../config/sources.js";
+import type { ServerStatus } from "../server/admin-api.js";
+import { ensureServer, serverEnvironment } from "../server/launcher.js";
+import { differencesFrom } from "../server/server-file.js";
+import { AdminClient } from "./admin-client.js";
+import type { Context } from "./context.js";
+import { ignoredSettings } from "./ignored-settings.js";
+import { print } from "./output.js";
+import { ProgressLine } from "./screen.js";
+import { checkMayDecide, runTrial } from "./trial.js";
+
+const LOW_DISK_BYTES = 1024 ** 3;
+const LABELS = { ok: "ok", warning: "warning", failed: "FAILED" } as const;
+
+/** Prints each check as it comes, and each finding once. */
+class Findings {
+  private readonly checks: Check[] = [];
+
+  add(part: string, outcome: Check["outcome"], detail: string): void {
+    if (this.checks.some((check) => check.detail === detail && outcome !== "ok")) return;
+    this.checks.push({ part, outcome, detail });
+    print(`${LABELS[outcome].padEnd(7)}  ${part.padEnd(8)}  ${detail}`);
+  }
+
+  /** Gives nothing when `check` throws, which is then a failure of that part. */
+  async of<T>(part: string, check: () => T | Promise<T>): Promise<T | undefined> {
+    try {
+      return await check();
+    } catch (error) {
+      for (const line of messageOf(error).split("\n")) this.add(part, "failed", line);
+      return undefined;
+    }
+  }
+
+  count(outcome: Check["outcome"]): number {
+    return this.checks.filter((check) => check.outcome === outcome).length;
+  }
+}
+
+export async function doctor(
+  context: Context,
+  { live = false, yes = false }: { live?: boolean; yes?: boolean },
+): Promise<void> {
+  if (yes && !live) throw new UsageError("--yes answers the question that --live asks.");
+  if (live) checkMayDecide(context, yes);
+
+  const findings = new Findings();
+  const hasHome = await findings.of("home", () => checkHome(context, findings));
+  const settings =
+    hasHome && (await findings.of("settings", () => checkSettings(context, findings)));
+  const server =
+    settings && (await findings.of("server", () => checkServer(context, settings, findings)));
+  if (server && live) {
+    await findings.of("live", async () => {
+      const { outcome, detail } = await runTrial(context, server.trial, yes);
+      findings.add("live", outcome, detail);
+    });
+  }
+
+  const failures = findings.count("failed");
+  const warnings = findings.count("warning");
+  const rest = server ? "" : " The other parts can be checked once that is mended.";
+  print(
+    `\n${failures ? plural(failures, "failure") : "No failure"}${warnings ? `, ${plural(warnings, "warning")}` : ""}.${rest}`,
+  );
+  if (server?.trial && !live) print("`colab-gate doctor --live` also runs one line on Colab.");
+  process.exitCode = failures > 0 ? 1 : 0;
+}
+
+function checkHome({ home }: Context, findings: Findings): true {
+  prepareHome(home);
+  try {
+    accessSync(home.path, constants.W_OK);
+  } catch {
+    throw new Error(`${home.path} cannot be written to. Set COLAB_GATE_HOME to a folder that can.`);
+  }
+  const { bavail, bsize } = statfsSync(home.path);
+  const room = `${home.path}, with ${formatBytes(bavail * bsize)} free.`;
+  if (bavail * bsize >= LOW_DISK_BYTES) findings.add("home", "ok", room);
+  else findings.add("home", "warning", `${room} Outputs are kept here, so make room.`);
+  return true;
+}
+
+/** As a server that this command starts would see them. */
+function checkSettings(context: Context, findings: Findings): RawSettings {
+  const { home, environment } = context;
+  const sources = readSources(home, serverEnvironment(home, environment).environment);
+  const { warnings } = parseSettings(sources);
+  const origin = existsSync(home.envFile)
+    ? `from ${home.envFile}`
+    : `from the environment, as there is no ${home.envFile}`;
+  findings.add("settings", "ok", `${Object.keys(sources.values).length} set, ${origin}.`);
+  for (const warning of [...warnings, ignoredSettings(context)]) {
+    if (warning) findings.add("settings", "warning", warning);
+  }
+  return sources.values;
+}
+
+async function checkServer(
+  context: Context,
+  settings: RawSettings,
+  findings: Findings,
+): Promise<{ trial: Trial | undefined }> {
+  const found = await AdminClient.find(context);
+  const server = await ensureServer(context.home, context.environment);
+  const client = found ?? (await AdminClient.connect(context));
+  const where = `at ${server.url} (version ${server.version}, pid ${server.pid}).`;
+  findings.add("server", "ok", `${found ? "Running" : "Started now,"} ${where}`);
+  for (const difference of differencesFrom(server, settings)) {
+    findings.add("server", "warning", difference.replaceAll("bridge", "command"));
+  }
+
+  new ProgressLine().show("Trying each part…");
+  const { checks, trial } = await client.post<CheckUp>("/checks");
+  for (const { part, outcome, detail } of checks) findings.add(part, outcome, detail);
+
+  const status = await client.get<ServerStatus>("/status");
+  // A backend's problem has shown in its own check, or is only that it is not set up.
+  const ofBackends = status.backends.map(({ problem }) => problem);
+  for (const problem of status.problems.filter((each) => !ofBackends.includes(each))) {
+    findings.add("server", "failed", problem);
+  }
+  for (const warning of status.warnings) findings.add("server", "warning", warning);
+  if (status.undelivered.length > 0) {
+    const count = plural(status.undelivered.length, "message");
+    findings.add("server", "warning", `${count} not delivered. \`colab-gate status\` says why.`);
+  }
+  if (status.paused) {
+    findings.add(
+      "server",
+      "warning",
+      "The gate is paused: no run starts until `colab-gate resume`.",
+    );
+  }
+  return { trial };
+}

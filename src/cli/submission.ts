@@ -1,0 +1,55 @@
+import { formatMinutes, formatUnits } from "../base/format.js";
+import type { RunStatus } from "../runs/status.js";
+import type { DeliveryView } from "../tools/delivery-view.js";
+import type { AgentClient, ToolReply } from "./agent-client.js";
+import { warn } from "./output.js";
+import type { Upload } from "./upload.js";
+
+/** What `run_calculation` gives. */
+export interface Submitted {
+  readonly run_id: string;
+  readonly status: RunStatus;
+  readonly request_id?: string;
+  readonly backend: string;
+  readonly hardware: string;
+  readonly max_minutes: number;
+  readonly estimate: { readonly units: number };
+  readonly deliveries?: readonly DeliveryView[];
+}
+
+/** Uploads code, prints its warnings, and asks to run it with these arguments. */
+export async function submit(
+  client: AgentClient,
+  upload: Upload,
+  args: object,
+): Promise<ToolReply<Submitted>> {
+  const { data: task } = await client.call<{ task_id: string; warnings: string[] }>(
+    "upload_code",
+    upload,
+  );
+  for (const warning of task.warnings) warn(warning);
+  return client.call<Submitted>("run_calculation", { task_id: task.task_id, ...args });
+}
+
+export function describeSubmitted(run: Submitted): string {
+  const { run_id, backend, hardware, max_minutes, estimate } = run;
+  const cost = estimate.units ? ` and an estimated ${formatUnits(estimate.units)}` : "";
+  return `${run_id} on ${backend} ${hardware}, for up to ${formatMinutes(max_minutes)}${cost}.`;
+}
+
+export function describeHold({ request_id, deliveries = [] }: Submitted): string {
+  const [first] = deliveries;
+  const sent = deliveries.find(({ status }) => status === "sent");
+  const asked = sent
+    ? `An admin was asked by ${sent.channel}.`
+    : !first
+      ? "No channel is set up, so no admin was told."
+      : first.error
+        ? `The ${first.channel} to an admin could not be delivered: ${first.error}`
+        : `An admin is being asked by ${first.channel}.`;
+  return `It is held for approval. ${asked}\nAn admin can decide in a terminal: \`colab-gate approve ${request_id}\`, or deny.`;
+}
+
+export function howToFollow(id: string): string {
+  return `Follow it with \`colab-gate logs ${id} -f\`, or stop it with \`colab-gate cancel ${id}\`.`;
+}
