@@ -10,7 +10,9 @@ export interface CheckParts {
   readonly backends: Backends;
   readonly rates: Rates;
   readonly channels: readonly Channel[];
-  /** For each backend that is set up: what it found, or a rejection with the cause. */
+  readonly python: () => Promise<{ version: readonly number[]; executable: string }>;
+  readonly account: { hasCredentials(): Promise<boolean> };
+  /** For each remote backend: what it found, or a rejection with the cause. */
   readonly probes: Readonly<Record<string, () => Promise<string>>>;
   readonly redact: Redact;
 }
@@ -27,19 +29,35 @@ const NO_CHANNEL: Check = {
     "None is set up, so no admin hears of a request or an ending. Set HITL_ADMIN_EMAIL and SMTP_HOST.",
 };
 
+const NO_COLAB: Check = {
+  part: "colab",
+  outcome: "warning",
+  detail: "Nobody is signed in to Google, so nothing runs on Colab. Run `colab-gate login`.",
+};
+
 export async function checkUp(parts: CheckParts): Promise<CheckUp> {
   const { channels, probes, redact } = parts;
-  const [backendChecks, sandbox, channelChecks] = await Promise.all([
-    Promise.all(Object.entries(probes).map(([name, probe]) => attempt(name, probe))),
-    checkSandbox(parts),
+  const [local, remote, reached] = await Promise.all([
+    checkLocal(parts),
+    Promise.all(
+      Object.entries(probes).map(async ([name, probe]) =>
+        name === "colab" && !(await wantsColab(parts)) ? NO_COLAB : attempt(name, probe),
+      ),
+    ),
     Promise.all(channels.map((channel) => attempt(channel.name, () => reach(channel)))),
   ]);
-  const all = [...backendChecks, ...sandbox, ...(channels.length ? channelChecks : [NO_CHANNEL])];
-  const hasColab = backendChecks.some(({ part, outcome }) => part === "colab" && outcome === "ok");
+  const all = [...local, ...remote, ...(channels.length ? reached : [NO_CHANNEL])];
+  const hasColab = remote.some(({ part, outcome }) => part === "colab" && outcome === "ok");
   return {
     checks: all.map((it) => ({ ...it, detail: oneLine(redact(it.detail), MAX_DETAIL_CHARS) })),
     trial: hasColab ? await cheapestTrial(parts) : undefined,
   };
+}
+
+/** Credentials that cannot be read are a wish too, and the probe then tells the cause. */
+async function wantsColab({ account, backends }: CheckParts): Promise<boolean> {
+  const hasCredentials = await account.hasCredentials().catch(() => true);
+  return hasCredentials || (await backends.defaultName()) === "colab";
 }
 
 async function reach(channel: Channel): Promise<string> {
@@ -62,18 +80,28 @@ async function attempt(part: string, probe: () => Promise<string>): Promise<Chec
   }
 }
 
-/** Nothing without Python, since the sandbox is tried by running it. */
-async function checkSandbox({ backends }: CheckParts): Promise<Check[]> {
-  const local = backends.named("local");
-  if (await local.problem()) return [];
-  if (await local.isSandboxed()) {
-    return [{ part: "sandbox", outcome: "ok", detail: "Local runs are kept from your files." }];
+async function checkLocal(parts: CheckParts): Promise<Check[]> {
+  const python = await attempt("python", async () => {
+    const { version, executable } = await parts.python();
+    return `Version ${version.join(".")}, at ${executable}.`;
+  });
+  // The sandbox is tried by running Python in it.
+  return python.outcome === "ok" ? [python, await checkSandbox(parts)] : [python];
+}
+
+async function checkSandbox({ backends }: CheckParts): Promise<Check> {
+  if (await backends.named("local").isSandboxed()) {
+    return {
+      part: "sandbox",
+      outcome: "ok",
+      detail: "Local runs are kept from this home and your home folder.",
+    };
   }
   const fix =
     process.platform === "linux"
       ? "For one, install bubblewrap, allow user namespaces, leave COLAB_GATE_LOCAL_SANDBOX unset and restart the server."
       : "There is one only on Linux, so read the code before you approve it.";
-  return [{ part: "sandbox", outcome: "warning", detail: `Local runs have none. ${fix}` }];
+  return { part: "sandbox", outcome: "warning", detail: `Local runs have none. ${fix}` };
 }
 
 async function cheapestTrial({ backends, rates }: CheckParts): Promise<Trial | undefined> {
