@@ -22,7 +22,7 @@ const ADMIN_PORT = ["admin/actions", "approvals/decision", "approvals/request-vi
 /** The rooms, or single modules, that each of the other rooms may import. */
 const OUTER_ROOMS: Readonly<Record<string, readonly string[]>> = {
   config: ["base"],
-  backends: ["base", "runs/backend", "runs/run-folder"],
+  backends: ["base", "config", "store", "timers/timers", "runs/backend", "runs/run-folder"],
   channels: ["base", "config/settings", ...CHANNEL_PORT, ...ADMIN_PORT],
   console: ["base", ...CHANNEL_PORT, ...ADMIN_PORT],
   admin: LAYERS,
@@ -33,10 +33,10 @@ const OUTER_ROOMS: Readonly<Record<string, readonly string[]>> = {
 const FORBIDDEN: Readonly<Record<string, readonly string[]>> = {
   tools: ["approvals/links", "approvals/grants", "runs/gate"],
 };
-const WIRING = ["app", "collections", "cli"];
+const WIRING = ["app", "parts", "collections", "cli"];
 
 /** Loaded when their feature is first used. */
-const HEAVY_LIBRARIES = ["nodemailer", "diff", "file-type"];
+const HEAVY_LIBRARIES = ["nodemailer", "diff", "file-type", "googleapis", "ws"];
 
 const IMPORT =
   /^(?:import|export)(?<typeOnly> type)?\b[^;]*?"(?<path>[^"]+)";$|\bimport\("(?<lazyPath>[^"]+)"\)/gm;
@@ -62,7 +62,7 @@ export function violations(file: string, source: string): string[] {
     if (target.startsWith(".") && !mayImport(room, module)) {
       found.push(`${file}: ${room} may not import ${module}`);
     }
-    if (path && !typeOnly && HEAVY_LIBRARIES.includes(path)) {
+    if (path && !typeOnly && HEAVY_LIBRARIES.some((library) => isWithin(path, library))) {
       found.push(`${file}: import ${path} when it is first used`);
     }
   }

@@ -1,8 +1,10 @@
 import { grants } from "./approvals/grants.js";
 import { links } from "./approvals/links.js";
 import { requests } from "./approvals/requests.js";
+import { runtimeRecords } from "./backends/colab/backend.js";
 import { chainHeads, events } from "./events/events.js";
 import { deliveries } from "./notify/deliveries.js";
+import { notices } from "./notify/notices.js";
 import { ledgers } from "./policy/ledger.js";
 import { pauses } from "./policy/pause.js";
 import { approvedVersions } from "./runs/gate.js";
@@ -26,9 +28,11 @@ export const COLLECTIONS: readonly AnyCollection[] = [
   leases,
   ledgers,
   links,
+  notices,
   pauses,
   requests,
   runs,
+  runtimeRecords,
   tasks,
   timers,
 ];

@@ -37,9 +37,7 @@ export function approvedMinutes(terms: Terms, { maxMinutes, maxUnits }: Decision
     );
   }
   const affordable =
-    maxUnits === undefined || terms.unitsPerHour === 0
-      ? Infinity
-      : minutesFor(terms.unitsPerHour, maxUnits);
+    maxUnits === undefined || terms.unitsPerHour === 0 ? Infinity : minutesFor(terms, maxUnits);
   const minutes = Math.min(maxMinutes ?? terms.maxMinutes, affordable);
   if (minutes >= LIMITS.minRunMinutes) return minutes;
   throw new GateError(

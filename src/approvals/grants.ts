@@ -1,6 +1,6 @@
 import { DAY } from "../base/clock.js";
 import { derivedId } from "../base/ids.js";
-import { roundUnits, unitsFor } from "../base/units.js";
+import { ceilingFor, roundUnits } from "../base/units.js";
 import { type Collection, mustGet, type Transaction } from "../store/store.js";
 import type { Request } from "./requests.js";
 
@@ -37,7 +37,7 @@ export async function issueGrant(
     covers: terms.covers,
     usesLeft: 1,
     maxMinutes,
-    unitsLeft: unitsFor(terms.unitsPerHour, maxMinutes),
+    unitsLeft: ceilingFor(terms, maxMinutes),
     expiresAt: tx.now + DAY,
   };
   await tx.put(grants, grant);

@@ -1,6 +1,6 @@
 import { isoTime } from "../base/clock.js";
 import { oneLine } from "../base/text.js";
-import { unitsFor } from "../base/units.js";
+import { ceilingFor } from "../base/units.js";
 import type { Request, RequestStatus } from "./requests.js";
 
 /** A request as the tools and the admin API show it. */
@@ -35,7 +35,7 @@ export function requestView(request: Request): RequestView {
     reason: request.reason && oneLine(request.reason),
     [`${request.subject.kind}_id`]: request.subject.id,
     max_minutes: minutes,
-    max_units: unitsFor(request.terms.unitsPerHour, minutes),
+    max_units: ceilingFor(request.terms, minutes),
     created_at: isoTime(request.createdAt),
     expires_at: isoTime(request.expiresAt),
     ended_at: isoTime(request.endedAt),

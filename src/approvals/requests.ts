@@ -1,4 +1,5 @@
 import type { Agent } from "../base/caller.js";
+import type { Price } from "../base/units.js";
 import type { Recipient } from "../notify/channel.js";
 import type { Collection } from "../store/store.js";
 
@@ -12,11 +13,10 @@ export interface Decider {
 }
 
 /** What an approval would allow. An admin can only lower it. */
-export interface Terms {
+export interface Terms extends Price {
   /** The hash of the work. */
   readonly covers: string;
   readonly maxMinutes: number;
-  readonly unitsPerHour: number;
 }
 
 export interface Request {

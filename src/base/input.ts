@@ -30,10 +30,12 @@ export function parseInput<Schema extends z.ZodObject>(
 
 function explain(issue: z.core.$ZodIssue, schema: z.ZodObject): string {
   const name = issue.path.join(".");
-  if (issue.code === "unrecognized_keys") {
+  if (issue.code === "unrecognized_keys" && !name) {
     const known = Object.keys(schema.shape).join(", ") || "none";
     return `Unknown argument: ${oneLine(issue.keys.join(", "))}. The arguments are: ${known}.`;
   }
   if (issue.input === undefined) return `${name} is required.`;
-  return /^[a-z]/.test(issue.message) ? `${name} ${issue.message}.` : `${name}: ${issue.message}.`;
+  return /^[a-z]/.test(issue.message)
+    ? `${name} ${issue.message}.`
+    : `${name}: ${oneLine(issue.message, 400)}.`;
 }

@@ -13,6 +13,12 @@ export const LIMITS = {
   adminBodyBytes: 64 * KIB,
 
   codeBytes: MIB,
+  notebookCells: 2000,
+  files: 100,
+  filesBytes: 5 * MIB,
+  requirements: 500,
+  requirementChars: 500,
+  hardwareChoices: 8,
   filenameChars: 120,
   paramsBytes: 64 * KIB,
   argsCount: 200,

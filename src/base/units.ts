@@ -11,7 +11,19 @@ export function unitsFor(unitsPerHour: number, minutes: number): number {
   return roundUnits((unitsPerHour * minutes) / 60);
 }
 
+export interface Price {
+  readonly unitsPerHour: number;
+  /** Billed on top of the cap, for fetching the outputs and giving the machine back. */
+  readonly releaseMinutes: number;
+}
+
+/** The most that a run with this cap can cost. */
+export function ceilingFor({ unitsPerHour, releaseMinutes }: Price, capMinutes: number): number {
+  return unitsFor(unitsPerHour, capMinutes + releaseMinutes);
+}
+
 /** The longest cap, in hundredths of a minute, whose ceiling is within `units`. */
-export function minutesFor(unitsPerHour: number, units: number): number {
-  return Math.floor(roundUnits((units / unitsPerHour) * 6000)) / 100;
+export function minutesFor({ unitsPerHour, releaseMinutes }: Price, units: number): number {
+  const hundredths = Math.floor(roundUnits((units / unitsPerHour) * 6000)) - releaseMinutes * 100;
+  return Math.max(hundredths, 0) / 100;
 }

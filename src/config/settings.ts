@@ -165,6 +165,11 @@ export function parseSettings({ values: raw, secretFiles, warnings }: Sources): 
   }
   const values = parsed.data;
   const email = emailSettings(values);
+  if (values.COLAB_GATE_BACKEND === "jupyter" && !values.JUPYTER_URL) {
+    throw new UsageError(
+      "COLAB_GATE_BACKEND is jupyter, so set JUPYTER_URL, such as http://localhost:8888.",
+    );
+  }
   return {
     host: values.COLAB_GATE_HOST,
     port: values.COLAB_GATE_PORT,
@@ -177,7 +182,7 @@ export function parseSettings({ values: raw, secretFiles, warnings }: Sources): 
       allowanceUnits: values.COLAB_GATE_AUTO_APPROVE_UNITS_PER_DAY,
       dayBudgetUnits: values.COLAB_GATE_BUDGET_UNITS_PER_DAY,
       monthBudgetUnits: values.COLAB_GATE_BUDGET_UNITS_PER_MONTH,
-      alwaysAsk: values.COLAB_GATE_LOCAL_APPROVAL === "always" ? ["local"] : [],
+      alwaysAsk: values.COLAB_GATE_LOCAL_APPROVAL === "always" ? ["local", "jupyter"] : [],
     },
     rates: Object.fromEntries(values.COLAB_GATE_RATES),
     runs: {
@@ -214,7 +219,10 @@ export function parseSettings({ values: raw, secretFiles, warnings }: Sources): 
       // As AUTH PLAIN joins them before it encodes them.
       ...(email?.login ? [`\0${email.login.user}\0${email.login.pass}`] : []),
     ],
-    secretFiles,
+    secretFiles: [
+      ...secretFiles,
+      ...(values.GOOGLE_APPLICATION_CREDENTIALS ? [values.GOOGLE_APPLICATION_CREDENTIALS] : []),
+    ],
     warnings: [...warnings, ...emailWarnings(values)],
   };
 }

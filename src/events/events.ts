@@ -9,6 +9,7 @@ export type EventType =
   | "run.started"
   | "run.stop_requested"
   | "run.finished"
+  | "run.released"
   | "request.created"
   | "request.decided"
   | "request.expired"

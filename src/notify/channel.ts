@@ -5,6 +5,8 @@ export interface Channel {
   readonly name: string;
   /** The admins' addresses on this channel. */
   readonly admins: readonly string[];
+  /** Rejects with the cause if a message could not be sent now. It sends none. */
+  check(): Promise<void>;
   /** Resolves once the service has accepted it. Throws a `RefusedError` when no retry can help. */
   send(to: string, message: Message, attempt: Attempt): Promise<void>;
 }

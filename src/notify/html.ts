@@ -23,12 +23,16 @@ export const STYLES = {
   label: "margin:16px 0 4px;color:#59636e;font-size:13px;font-weight:600;",
   prose: BOX + WRAP,
   code: `${BOX}${WRAP}font:12.5px/1.45 ui-monospace,Menlo,Consolas,monospace;`,
+  picture: "max-width:100%;height:auto;",
   added: "background:#d2f4d9;",
   removed: "background:#ffdcd9;",
   hunk: "color:#59636e;",
   button:
     "display:inline-block;padding:12px 24px;border-radius:6px;background:#0b62d6;color:#fff;font-weight:600;text-decoration:none;",
 } as const;
+
+/** The Content-ID under which a mail carries its picture. */
+export const PICTURE_ID = "picture@colab-gate";
 
 export type StyleName = keyof typeof STYLES;
 
@@ -50,6 +54,8 @@ export function blockHtml(block: Block, style: Styler): Html {
     }
     case "quoted":
       return html`<h2 ${style("label")}>${block.label}</h2>${quotedHtml(block, style)}`;
+    case "picture":
+      return html`<h2 ${style("label")}>${block.label}</h2><img src="cid:${PICTURE_ID}" alt="${block.label}" ${style("picture")}>`;
     case "link":
       return html`<p ${style("paragraph")}><a href="${block.url}" ${style("button")}>${block.label}</a></p>`;
   }

@@ -7,7 +7,7 @@ export interface Message {
   readonly blocks: readonly Block[];
 }
 
-export type Block = Paragraph | Facts | Quoted | Link;
+export type Block = Paragraph | Facts | Quoted | Picture | Link;
 
 /** The server's own words. */
 export interface Paragraph {
@@ -34,6 +34,14 @@ export interface Quoted {
   readonly filename: string;
   /** Set for background that is only attached where there is little room. */
   readonly isSecondary?: boolean;
+}
+
+/** An image that a run made. A message has at most one. */
+export interface Picture {
+  readonly type: "picture";
+  readonly label: string;
+  readonly mimeType: string;
+  readonly base64: string;
 }
 
 /** A personal link: only for a channel that reaches one person. */

@@ -11,6 +11,7 @@ import { setTimerSoon } from "../timers/timers.js";
 import { type Channel, isSameRecipient, type Recipient, RefusedError } from "./channel.js";
 import { deliveries, type Delivery, recipientKey } from "./deliveries.js";
 import { facts, type Message, paragraph } from "./message.js";
+import { type Notice, NOTICE_TOPIC, noticeMessage, notices } from "./notices.js";
 
 export const DELIVER = "deliver";
 
@@ -41,6 +42,9 @@ export class Notifier {
     private readonly log: Log,
   ) {
     this.on(REFUSAL_TOPIC, (tenant, about) => this.composeRefusal(tenant, about));
+    this.on(NOTICE_TOPIC, async (tenant, id) =>
+      noticeMessage(await mustGet(store.reader(tenant), notices, id)),
+    );
   }
 
   on(topic: string, composer: Composer): void {
@@ -67,6 +71,18 @@ export class Notifier {
       await tx.put(deliveries, { id, topic, about, to, status: "pending", attempts: 0, createdAt });
       await setTimerSoon(tx, DELIVER, id);
     }
+  }
+
+  async notice(tx: Transaction, notice: Notice): Promise<void> {
+    if (await tx.get(notices, notice.id)) return;
+    await tx.put(notices, { ...notice, text: this.redact(notice.text) });
+    await this.tell(tx, NOTICE_TOPIC, notice.id);
+  }
+
+  /** A notice in a transaction of its own, for callers that must go on even if it cannot be stored. */
+  async alert(tenant: string, notice: Notice): Promise<void> {
+    this.log.warn({ notice: notice.id }, `${notice.title}. ${notice.text}`);
+    await this.store.transaction(tenant, (tx) => this.notice(tx, notice)).catch(() => {});
   }
 
   /** The handler of `DELIVER` timers. */

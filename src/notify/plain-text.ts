@@ -20,6 +20,8 @@ function blockText(block: Block): string {
     }
     case "quoted":
       return [`${block.label}:`, ...quotedLines(block)].join("\n");
+    case "picture":
+      return `${block.label} is attached.`;
     case "link":
       return `${block.label}:\n${block.url}`;
   }

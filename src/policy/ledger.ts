@@ -59,19 +59,28 @@ export class Ledger {
   /** Replaces the holder's reservation, if it has one, by what was really used. */
   async settle(tx: Transaction, holder: string, usedUnits: number): Promise<void> {
     const totals = await totalsOf(tx);
-    const current = this.current(totals, tx.now);
     const { [holder]: reservation, ...reservations } = totals.reservations;
     if (!reservation) return;
+    await tx.put(ledgers, { ...totals, reservations });
+    await this.charge(tx, usedUnits, reservation.isUnasked);
+  }
+
+  /** Books units as spent now. */
+  async charge(tx: Transaction, usedUnits: number, isUnasked: boolean): Promise<void> {
+    if (usedUnits <= 0) return;
+    const totals = await totalsOf(tx);
+    const current = this.current(totals, tx.now);
     const minuteEnd = String(Math.ceil(tx.now / MINUTE) * MINUTE);
-    const book = (sums: Totals["days"], key: () => string): Totals["days"] =>
-      usedUnits > 0 ? { ...sums, [key()]: sumUnits([sums[key()] ?? 0, usedUnits]) } : sums;
+    const book = (sums: Totals["days"], key: string): Totals["days"] => ({
+      ...sums,
+      [key]: sumUnits([sums[key] ?? 0, usedUnits]),
+    });
     const days = { ...newest(totals.days), ...current.days };
     const unasked = { ...newest(totals.unasked), ...current.unasked };
     await tx.put(ledgers, {
       ...totals,
-      reservations,
-      days: book(days, () => this.dayOf(tx.now)),
-      unasked: reservation.isUnasked ? book(unasked, () => minuteEnd) : unasked,
+      days: book(days, this.dayOf(tx.now)),
+      unasked: isUnasked ? book(unasked, minuteEnd) : unasked,
     });
   }
 

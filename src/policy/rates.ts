@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { formatUnits } from "../base/format.js";
 import { packagePath } from "../base/package.js";
-import { unitsFor } from "../base/units.js";
+import { ceilingFor, type Price } from "../base/units.js";
 
 interface RateFile {
   readonly usd_per_unit: number;
@@ -15,7 +15,7 @@ export interface Rate {
 }
 
 /** The most that a run can cost: its rate times its time cap. */
-export interface Quote extends Rate {
+export interface Quote extends Rate, Price {
   readonly ceilingUnits: number;
 }
 
@@ -50,9 +50,20 @@ export class Rates {
     };
   }
 
-  quote(backend: string, hardware: string, minutes: number): Quote {
-    const rate = this.rate(backend, hardware);
-    return { ...rate, ceilingUnits: unitsFor(rate.unitsPerHour, minutes) };
+  /** At the dearest of the hardware that the run may get. */
+  quote(
+    backend: string,
+    hardware: readonly string[],
+    releaseMinutes: number,
+    minutes: number,
+  ): Quote {
+    const rates = hardware.map((name) => this.rate(backend, name));
+    const price = { unitsPerHour: Math.max(...rates.map((it) => it.unitsPerHour)), releaseMinutes };
+    return {
+      ...price,
+      isKnown: rates.every((it) => it.isKnown),
+      ceilingUnits: ceilingFor(price, minutes),
+    };
   }
 
   usd(units: number): number {

@@ -4,8 +4,10 @@ import { roundUnits } from "../base/units.js";
 import { type Block, facts, type Message, paragraph, quoted } from "../notify/message.js";
 import type { Rates } from "../policy/rates.js";
 import { mustGet, type Store } from "../store/store.js";
+import { firstImages } from "./images.js";
 import { headOf, type RunOutputs, tailOf } from "./outputs.js";
-import { type LogName, type Run, runs } from "./run.js";
+import { describeGpuUse } from "./resources.js";
+import { hardwareOf, type LogName, type Run, runs } from "./run.js";
 import { hasEnded, type RunStatus } from "./status.js";
 
 /** A larger result is no longer something to attach to a message. */
@@ -36,7 +38,7 @@ export async function composeEnding(
   runId: string,
 ): Promise<Message> {
   const run = await mustGet(store.reader(tenant), runs, runId);
-  const { status, spec, usage = { seconds: 0, units: 0 } } = run;
+  const { status, spec, resources, usage = { seconds: 0, units: 0 } } = run;
   const hadMachine = run.machineAskedAt !== undefined;
   const overrun = roundUnits(usage.units - run.quote.ceilingUnits);
   const isQuietEnd = status === "cancelled" || status === "denied" || status === "expired";
@@ -54,10 +56,15 @@ export async function composeEnding(
         Time: hadMachine
           ? `${formatSeconds(usage.seconds)} of at most ${formatMinutes(run.capMinutes)}`
           : "It never started",
-        Cost: rates.describe(usage.units),
+        Cost: rates.describe(usage.units) + (usage.units > 0 ? " (an estimate)" : ""),
         Overrun:
           overrun > 0 ? `${formatUnits(overrun)} above its ceiling, counted as spent` : undefined,
-        Hardware: `${spec.hardware} on ${spec.backend}`,
+        Hardware: `${hardwareOf(run)} on ${spec.backend}`,
+        VM: hadMachine && spec.releaseMinutes > 0 ? describeRelease(run) : undefined,
+        "Peak memory": resources?.peakMemoryBytes
+          ? formatBytes(resources.peakMemoryBytes)
+          : undefined,
+        GPU: resources?.gpu && describeGpuUse(resources.gpu),
         [status === "denied" ? "Denied by" : "Approved by"]: run.decidedBy,
         Run: run.id,
       }),
@@ -68,17 +75,23 @@ export async function composeEnding(
   };
 }
 
+function describeRelease({ isReleased, hardware }: Run): string {
+  if (!isReleased) return "NOT confirmed released. The server keeps trying";
+  return hardware ? "Released" : "None was made";
+}
+
 async function describeOutputs(outputs: RunOutputs, tenant: string, run: Run): Promise<Block[]> {
   const tail = async (log: LogName): Promise<string> =>
     lastLines(await tailOf(await outputs.log(tenant, run, log), TAIL_BYTES), TAIL_LINES);
-  const files = (await outputs.files(tenant, run))
-    .map(({ name, bytes }) => `${name} (${formatBytes(bytes)})`)
-    .join("\n");
+  const all = await outputs.files(tenant, run);
+  const [image] = await firstImages(outputs, tenant, all);
+  const files = all.map(({ name, bytes }) => `${name} (${formatBytes(bytes)})`).join("\n");
   const stderr = run.status === "completed" ? "" : await tail("stderr");
   // A traceback is both the error and the end of stderr.
   const repeatsError = Boolean(run.error && stderr.endsWith(lastLines(run.error, 1)));
   return [
     ...(await describeResult(outputs, tenant, run)),
+    ...(image ? [{ type: "picture", label: "The first plot", ...image } as const] : []),
     ...quoted("Files", files, "code", "files.txt"),
     ...quoted("Left out", run.outputs?.warnings.join("\n"), "prose", "left-out.txt"),
     ...quoted("The end of stdout", await tail("stdout"), "code", "stdout.txt"),

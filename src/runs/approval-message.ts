@@ -1,7 +1,13 @@
 import type { Request } from "../approvals/requests.js";
 import { type Clock, DAY } from "../base/clock.js";
-import { formatMinutes, formatSeconds, formatTime } from "../base/format.js";
-import { unitsFor } from "../base/units.js";
+import {
+  formatBytes,
+  formatMinutes,
+  formatSeconds,
+  formatTime,
+  formatUnits,
+} from "../base/format.js";
+import { ceilingFor, type Price } from "../base/units.js";
 import { type Block, facts, paragraph, quoted } from "../notify/message.js";
 import type { Ledger } from "../policy/ledger.js";
 import { budgets, describeBudget, type PolicySettings } from "../policy/policy.js";
@@ -9,7 +15,7 @@ import type { Rates } from "../policy/rates.js";
 import { mustGet, type Reader, type Store } from "../store/store.js";
 import type { Backends } from "./backends.js";
 import type { RunOutputs } from "./outputs.js";
-import { type Run, runs, workKey } from "./run.js";
+import { hardwareOf, type Run, runs, workKey } from "./run.js";
 import { codeHash } from "./task.js";
 
 /** A diff of more changed lines than this helps nobody, and takes long to find. */
@@ -34,8 +40,20 @@ export async function describeHeldRun(
 ): Promise<Block[]> {
   const reader = parts.store.reader(tenant);
   const run = await mustGet(reader, runs, request.subject.id);
-  const { backend, hardware, params, args } = run.spec;
-  const { maxMinutes, unitsPerHour } = request.terms;
+  const {
+    hardware,
+    params,
+    args,
+    code: { entry, files, requirements },
+  } = run.spec;
+  const { terms } = request;
+  const backend = parts.backends.all.find(({ name }) => name === run.spec.backend);
+  const balance = await backend?.balance?.();
+  const inputs = files
+    .filter(({ name }) => name !== entry)
+    .map(
+      ({ name, bytes, hash }) => `${name} (${formatBytes(bytes)}, SHA-256 ${hash.slice(0, 8)}…)`,
+    );
   const spending = await parts.ledger.spending(reader, parts.clock.now());
   const code = await describeCode(parts, tenant, run);
   const denial = await recentDenial(reader, run);
@@ -43,11 +61,13 @@ export async function describeHeldRun(
     Object.keys(value).length ? JSON.stringify(value, null, 2) : undefined;
 
   return [
-    paragraph(`${request.why} ${await parts.backends.named(backend).describe()}`),
+    paragraph(`${request.why} ${(await backend?.describe()) ?? ""}`),
     facts({
-      Hardware: `${hardware} on ${backend}`,
-      "Time cap": formatMinutes(maxMinutes),
-      "Costs at most": parts.rates.describe(unitsFor(unitsPerHour, maxMinutes)),
+      Hardware: `${hardware.join(", or else ")} on ${run.spec.backend}`,
+      "Time cap": formatMinutes(terms.maxMinutes),
+      "Costs at most":
+        parts.rates.describe(ceilingFor(terms, terms.maxMinutes)) + basisOf(run, terms),
+      "Colab balance": balance === undefined ? undefined : formatUnits(balance),
       "Budget left":
         budgets(parts.policy, spending).map(describeBudget).join("; ") || "No budget is set",
       Code: code.summary,
@@ -62,8 +82,16 @@ export async function describeHeldRun(
     ...quoted("Parameters", json(params), "code", "parameters.txt"),
     ...quoted("A caution", run.caution, "prose", "caution.txt"),
     ...quoted("Arguments", json(args), "code", "arguments.txt"),
+    ...quoted("Requirements", requirements.join("\n"), "code", "requirements.txt"),
+    ...quoted("Other files", inputs.join("\n"), "code", "files.txt"),
     ...code.blocks,
   ];
+}
+
+function basisOf({ quote }: Run, { unitsPerHour, releaseMinutes }: Price): string {
+  if (unitsPerHour === 0) return "";
+  const release = releaseMinutes ? `, with ${formatMinutes(releaseMinutes)} for the release` : "";
+  return `: ${quote.isKnown ? "an estimate" : "a guess"} at ${formatUnits(unitsPerHour)} an hour${release}`;
 }
 
 /** A small change gets past the memory of a denial, so the admin is reminded of it. */
@@ -79,7 +107,7 @@ async function earlierRuns(reader: Reader, run: Run): Promise<string> {
   const where = ["completedCode", codeHash(run.spec.code)] as const;
   const earlier = await reader.list(runs, { where, newestFirst: true, limit: 3 });
   const times = earlier.map(
-    ({ usage, spec }) => `${formatSeconds(usage?.seconds ?? 0)} on ${spec.hardware}`,
+    (each) => `${formatSeconds(each.usage?.seconds ?? 0)} on ${hardwareOf(each)}`,
   );
   return times.length ? `This code took ${times.join(", ")}` : "None completed";
 }
@@ -89,7 +117,7 @@ async function describeCode(
   tenant: string,
   { spec: { code }, comparedWith }: Run,
 ): Promise<{ summary: string; blocks: Block[] }> {
-  const source = await outputs.source(tenant, code);
+  const source = await outputs.listing(tenant, code);
   // As .txt, so that no mail filter drops it and no double click runs it.
   const whole = quoted("The code", source, "code", "code.py.txt");
   if (!comparedWith) return { summary: "New: no version of it was approved before", blocks: whole };
@@ -98,7 +126,10 @@ async function describeCode(
   if (codeHash(comparedWith.code) === codeHash(code)) {
     return { summary: `The same as ${approved}`, blocks: whole };
   }
-  const diff = await unifiedDiff(await outputs.source(tenant, comparedWith.code), source);
+  const before = await outputs.listing(tenant, comparedWith.code);
+  if (before === source)
+    return { summary: `As in ${approved}, but other requirements or files`, blocks: whole };
+  const diff = await unifiedDiff(before, source);
   if (!diff) return { summary: `Rewritten since ${approved}`, blocks: whole };
   return {
     summary: `Changed since ${approved}`,

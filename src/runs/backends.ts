@@ -6,7 +6,7 @@ import type { Backend } from "./backend.js";
 export class Backends {
   constructor(
     readonly all: readonly Backend[],
-    readonly defaultName: string,
+    readonly defaultName: () => Promise<string>,
   ) {}
 
   named(name: string): Backend {
@@ -20,15 +20,16 @@ export class Backends {
   }
 
   /** Before any admin is asked. Other hardware is never swapped in, so what is lacking is refused. */
-  async checkCanRun(name: string, hardware: string): Promise<void> {
+  async checkCanRun(name: string, hardware: readonly string[]): Promise<void> {
     const problem = await this.named(name).problem();
     if (problem)
       throw new GateError("backend_unavailable", `${problem} That is for the admin to mend.`);
     const offered = await this.named(name).hardware();
-    if (offered.includes(hardware)) return;
+    const lacking = hardware.find((each) => !offered.includes(each));
+    if (lacking === undefined) return;
     throw new GateError(
       "hardware_unavailable",
-      `The ${name} backend has no "${oneLine(hardware, 40)}". Use one of: ${offered.join(", ")}.`,
+      `The ${name} backend has no "${oneLine(lacking, 40)}". Use one of: ${offered.join(", ")}.`,
     );
   }
 }

@@ -14,7 +14,7 @@ export function checkedFilename(typed: string): string {
   if (name.length <= LIMITS.filenameChars && name.split("/").every(isPortable)) return name;
   throw new GateError(
     "invalid_arguments",
-    `filename "${oneLine(typed, 80)}" cannot be used. Give a relative name such as train.py or src/train.py: ` +
+    `The file name "${oneLine(typed, 80)}" cannot be used. Give a relative name such as train.py or src/train.py: ` +
       `at most ${LIMITS.filenameChars} letters, digits, spaces and _.,+=@()- with no "..", no backslash, no part over ${MAX_PART_BYTES} bytes, and no Windows device such as nul.py.`,
   );
 }

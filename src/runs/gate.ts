@@ -1,10 +1,12 @@
 import type { Approvals } from "../approvals/approvals.js";
 import { type Grant, returnUse, useGrant } from "../approvals/grants.js";
 import type { Request } from "../approvals/requests.js";
+import { SECOND } from "../base/clock.js";
 import { GateError } from "../base/errors.js";
-import { formatMinutes, formatUnits } from "../base/format.js";
+import { formatMinutes, formatSeconds, formatUnits } from "../base/format.js";
 import { derivedId } from "../base/ids.js";
 import { LIMITS } from "../base/limits.js";
+import { clip } from "../base/text.js";
 import { minutesFor } from "../base/units.js";
 import { appendEvent } from "../events/events.js";
 import type { Ledger } from "../policy/ledger.js";
@@ -14,8 +16,10 @@ import type { Rates } from "../policy/rates.js";
 import { type Collection, mustGet, type Transaction } from "../store/store.js";
 import { setTimerSoon } from "../timers/timers.js";
 import { requireWorker } from "../timers/workers.js";
+import type { NotNowError } from "./backend.js";
 import { DISPATCH, type RunEndings, saveRun } from "./lifecycle.js";
-import { type ApprovedVersion, type Run, runs, specHash } from "./run.js";
+import { type ApprovedVersion, hardwareOf, type Run, runs, specHash } from "./run.js";
+import { CAPACITY_DEADLINE, timeToWait, waitLonger } from "./waiting.js";
 
 export const RUN_SUBJECT = "run";
 export const SUPERVISE = "supervise";
@@ -99,18 +103,33 @@ export class Gate {
   /** The handler of `DISPATCH` timers: starts queued runs, oldest first, while there is room. */
   async dispatch(tx: Transaction, backend: string): Promise<void> {
     if (await isPaused(tx)) return;
-    while ((await tx.count(runs, ["activeOn", backend])) < this.parts.maxParallel) {
-      const [next] = await tx.list(runs, { where: ["queuedOn", backend], limit: 1 });
-      if (!next) return;
-      await this.start(tx, next);
+    let nextLook = Infinity;
+    for (const run of await tx.list(runs, { where: ["queuedOn", backend] })) {
+      if ((await tx.count(runs, ["activeOn", backend])) >= this.parts.maxParallel) return;
+      const wait = timeToWait(run.waiting, tx.now);
+      if (wait > 0) nextLook = Math.min(nextLook, wait);
+      else await this.start(tx, run);
     }
+    if (nextLook < Infinity) await setTimerSoon(tx, DISPATCH, backend, nextLook);
   }
 
   /** Takes back a start that ran nothing and cost nothing. The next one is checked anew. */
-  async requeue(tx: Transaction, run: Run): Promise<unknown> {
+  async requeue(tx: Transaction, started: Run, cause: NotNowError | undefined): Promise<unknown> {
+    const run = { ...started, machineAskedAt: undefined };
     if (run.stopRequested) return this.parts.endings.end(tx, run, { status: "cancelled" });
+    const waiting = cause && waitLonger(run.waiting, cause.waitsFor, tx.now);
+    if (cause && !waiting) {
+      const error = `It got no machine in ${formatSeconds(CAPACITY_DEADLINE / SECOND)}. ${cause.message}`;
+      return this.parts.endings.end(tx, run, { status: "failed", error });
+    }
     if (run.grantId) await returnUse(tx, run.grantId, run.quote.ceilingUnits);
-    return this.queue(tx, { ...run, machineAskedAt: undefined });
+    await setTimerSoon(tx, DISPATCH, run.spec.backend);
+    return saveRun(tx, {
+      ...run,
+      status: "queued",
+      waiting,
+      delay: cause && clip(cause.message, 400),
+    });
   }
 
   /** Rates, budgets and the clock may all have moved while the run was queued. */
@@ -133,7 +152,13 @@ export class Gate {
 
     await this.reserve(tx, run);
     await requireWorker(tx, SUPERVISE, run.id);
-    return saveRun(tx, { ...run, status: "starting", machineAskedAt: tx.now });
+    return saveRun(tx, {
+      ...run,
+      status: "starting",
+      machineAskedAt: tx.now,
+      wasOrdered: true,
+      delay: undefined,
+    });
   }
 
   private async assess(
@@ -141,8 +166,8 @@ export class Gate {
     unpriced: Omit<Run, "quote">,
   ): Promise<{ run: Run; verdict: Verdict }> {
     const { rates, policy, ledger } = this.parts;
-    const { backend, hardware } = unpriced.spec;
-    const quote = rates.quote(backend, hardware, unpriced.capMinutes);
+    const { backend, hardware, releaseMinutes } = unpriced.spec;
+    const quote = rates.quote(backend, hardware, releaseMinutes, unpriced.capMinutes);
     const verdict = judge(backend, quote, policy, await ledger.spending(tx, tx.now));
     return { run: { ...unpriced, quote }, verdict };
   }
@@ -153,10 +178,15 @@ export class Gate {
       agent: run.agent,
       subject: { kind: RUN_SUBJECT, id: run.id },
       // The agent chose the file's name, so that comes last.
-      title: `${spec.backend} ${spec.hardware}, up to ${formatMinutes(capMinutes)} and ${formatUnits(quote.ceilingUnits)}: "${spec.code.entry}"`,
+      title: `${spec.backend} ${hardwareOf(run)}, up to ${formatMinutes(capMinutes)} and ${formatUnits(quote.ceilingUnits)}: "${spec.code.entry}"`,
       why,
       reason: run.reason,
-      terms: { covers: specHash(spec), maxMinutes: capMinutes, unitsPerHour: quote.unitsPerHour },
+      terms: {
+        covers: specHash(spec),
+        maxMinutes: capMinutes,
+        unitsPerHour: quote.unitsPerHour,
+        releaseMinutes: quote.releaseMinutes,
+      },
     });
     return saveRun(tx, {
       ...run,
@@ -165,6 +195,8 @@ export class Gate {
       comparedWith: await tx.get(approvedVersions, versionId(run)),
       grantId: undefined,
       decidedBy: undefined,
+      waiting: undefined,
+      delay: undefined,
     });
   }
 
@@ -194,7 +226,7 @@ export class Gate {
     advice: (minutes: number) => string,
   ): Promise<GateError> {
     const [tightest] = budgets(this.parts.policy, await this.parts.ledger.spending(tx, tx.now));
-    const minutes = minutesFor(run.quote.unitsPerHour, tightest?.leftUnits ?? 0);
+    const minutes = minutesFor(run.quote, tightest?.leftUnits ?? 0);
     return new GateError("budget_exceeded", `${verdict.reason} ${advice(minutes)}`);
   }
 }

@@ -3,10 +3,11 @@ import { unitsFor } from "../base/units.js";
 import { appendEvent } from "../events/events.js";
 import type { Notifier } from "../notify/notifier.js";
 import type { Ledger } from "../policy/ledger.js";
+import type { Rates } from "../policy/rates.js";
 import { mustGet, type Reader, type Transaction } from "../store/store.js";
 import { setTimerSoon } from "../timers/timers.js";
 import type { Backends } from "./backends.js";
-import { type Run, runs } from "./run.js";
+import { type Ending, type Run, runs, type Usage } from "./run.js";
 import { canBecome, type RunStatus } from "./status.js";
 import { tasks } from "./task.js";
 
@@ -45,40 +46,34 @@ export async function saveRun(tx: Transaction, run: Run): Promise<Run> {
   return run;
 }
 
-export interface Ending extends Pick<Run, "error" | "outputs" | "progress"> {
-  readonly status: RunStatus;
-  /** For how long a machine was held, if one was. */
-  readonly seconds?: number;
-}
-
 /** The one way for a run to end: its cost, event, alert and clean-up commit together. */
 export class RunEndings {
   constructor(
     private readonly ledger: Ledger,
+    private readonly rates: Rates,
     private readonly notifier: Notifier,
   ) {}
 
+  /** At the rate of the hardware that it got, and never above the one that was approved. */
+  usageOf({ spec, hardware, quote }: Run, seconds: number): Usage {
+    const rate = hardware ? this.rates.rate(spec.backend, hardware).unitsPerHour : Infinity;
+    const units = unitsFor(Math.min(rate, quote.unitsPerHour), seconds / 60);
+    return { seconds: Math.round(seconds * 1000) / 1000, units };
+  }
+
   async end(tx: Transaction, run: Run, { seconds = 0, ...ending }: Ending): Promise<Run> {
-    const usage = {
-      seconds: Math.round(seconds * 1000) / 1000,
-      units: unitsFor(run.quote.unitsPerHour, seconds / 60),
-    };
-    const ended = await saveRun(tx, {
-      ...run,
-      ...ending,
-      usage,
-      delay: undefined,
-      endedAt: tx.now,
-    });
+    const over = { ...run, ...ending, delay: undefined, waiting: undefined, ending: undefined };
+    const usage = this.usageOf(over, seconds);
+    const ended = await saveRun(tx, { ...over, usage, endedAt: tx.now });
     await this.ledger.settle(tx, run.id, usage.units);
     await appendEvent(tx, "run.finished", run.agent.id, {
       run_id: run.id,
       task_id: run.taskId,
       status: ended.status,
-      usage,
+      usage: { ...usage },
     });
     await this.notifier.tell(tx, ENDED_TOPIC, run.id);
-    if (run.machineAskedAt !== undefined) {
+    if (run.wasOrdered) {
       await setTimerSoon(tx, RELEASE, run.id);
       await setTimerSoon(tx, DISPATCH, run.spec.backend);
     }

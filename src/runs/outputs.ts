@@ -1,7 +1,10 @@
 import { text } from "node:stream/consumers";
 import type { BlobRef, Blobs, ByteRange } from "../store/blobs.js";
+import { isNotebook, notebookListing } from "./notebook.js";
 import { logBlobName, type LogName, type Run } from "./run.js";
 import type { Code, NamedBlob } from "./task.js";
+
+const CODE_FILE = /\.(py|ipynb|sh|pth|toml|cfg)$/i;
 
 /** Something that a run left, to be read in parts. */
 export interface Content {
@@ -35,10 +38,16 @@ export class RunOutputs {
     return { bytes, read: (range) => this.blobs.readLog(tenant, name, within({ bytes }, range)) };
   }
 
-  /** The entry's source, checked against its hash. */
-  async source(tenant: string, { entry, files }: Code): Promise<string> {
-    const file = files.find(({ name }) => name === entry);
-    return file ? this.text(tenant, file) : "";
+  /** The entry and the other files that are code, as one text. Each is checked against its hash. */
+  async listing(tenant: string, { entry, files }: Code): Promise<string> {
+    const others = files.filter(({ name }) => name !== entry && CODE_FILE.test(name));
+    const parts = [...files.filter(({ name }) => name === entry), ...others].map(async (file) => {
+      const source = await this.text(tenant, file);
+      if (file.name !== entry)
+        return `\n# ==== ${file.name} ====\n${source.replace(/\r\n?/g, "\n")}`;
+      return isNotebook(entry) ? notebookListing(source) : source;
+    });
+    return (await Promise.all(parts)).join("\n");
   }
 
   private text(tenant: string, blob: BlobRef): Promise<string> {

@@ -19,6 +19,10 @@ export interface ComputeStatus {
     readonly about: string;
     readonly problem?: string;
     readonly always_asks: boolean;
+    /** Added to each cap in a ceiling. */
+    readonly release_minutes: number;
+    /** The account's own, where its service tells. */
+    readonly balance_units?: number;
     readonly hardware: readonly {
       readonly name: string;
       readonly units_per_hour: number | null;
@@ -65,7 +69,7 @@ export async function computeStatus(parts: OverviewParts, tenant: string): Promi
 
   return {
     paused: await isPaused(reader),
-    default_backend: backends.defaultName,
+    default_backend: await backends.defaultName(),
     default_max_minutes: parts.defaultMinutes,
     max_parallel_runs: parts.maxParallel,
     backends: await Promise.all(
@@ -73,6 +77,8 @@ export async function computeStatus(parts: OverviewParts, tenant: string): Promi
         name: backend.name,
         about: await backend.describe(),
         problem: await backend.problem(),
+        release_minutes: backend.releaseMinutes,
+        balance_units: await backend.balance?.(),
         always_asks: policy.alwaysAsk.includes(backend.name),
         hardware: (await backend.hardware()).map((name) => {
           const { unitsPerHour, isKnown } = rates.rate(backend.name, name);

@@ -1,4 +1,4 @@
-import { Readable } from "node:stream";
+import { addAbortSignal, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { z } from "zod";
 import { LIMITS } from "../base/limits.js";
@@ -21,11 +21,22 @@ const LOGS = ["stdout", "stderr"] as const;
 const WHOLE_CONTROL_FILE: ByteRange = { offset: 0, length: 8 * 1024 * 1024 };
 const MAX_WARNINGS = 10;
 
+export interface Collecting {
+  /** The files that earlier tries stored. It gains those of this one. */
+  readonly fetched: Map<string, NamedBlob>;
+  /** Cuts off whatever is still being fetched. */
+  readonly signal: AbortSignal;
+  /** Whether to leave out, with a warning, what failed so. Otherwise the whole try fails. */
+  readonly givesUpOn: (error: unknown) => boolean;
+}
+
 /**
  * Moves one run's files between the store and its folder on a machine. The user's code may have
  * been at that folder, so all that comes back is checked and bounded again here.
  */
 export class RemoteFolder {
+  private cutOff: AbortSignal | undefined;
+
   constructor(
     readonly machine: Machine,
     private readonly blobs: Blobs,
@@ -51,6 +62,7 @@ export class RemoteFolder {
       entry: code.entry,
       params,
       args,
+      requirements: code.requirements,
       seconds,
       limits: {
         memory_bytes: memoryBytes ?? null,
@@ -87,34 +99,42 @@ export class RemoteFolder {
     }
   }
 
-  /**
-   * Stores all that the run left, durably, before its folder may go. Once `isLastChance`, what
-   * cannot be stored is left out with a warning, where before it failed the whole.
-   */
-  async collect(exit: Exit | undefined, isLastChance: boolean): Promise<Outputs> {
+  /** Stores all that the run left, durably, before its folder may go. */
+  async collect(
+    exit: Exit | undefined,
+    { fetched, signal, givesUpOn }: Collecting,
+  ): Promise<Outputs> {
+    this.cutOff = signal;
     const lost: string[] = [];
     const attempt = async <T>(what: string, store: () => Promise<T>): Promise<T | undefined> =>
       store().catch((error: unknown) => {
-        if (!isLastChance) throw error;
-        lost.push(`${what} could not be stored.`);
+        if (!givesUpOn(error)) throw error;
+        lost.push(`${what} could not be fetched${signal.aborted ? " in time" : " and stored"}.`);
         return undefined;
       });
 
-    await attempt("The end of the logs", async () => {
-      await this.copyLogs();
-      for (const log of LOGS) await this.blobs.syncLog(this.tenant, logBlobName(this.run.id, log));
-    });
-    const result = await attempt("The result", () => this.keep(FOLDER.result, LIMITS.resultBytes));
-    const files: NamedBlob[] = [];
+    const [, result] = await Promise.all([
+      attempt("The end of the logs", async () => {
+        await this.copyLogs();
+        for (const log of LOGS)
+          await this.blobs.syncLog(this.tenant, logBlobName(this.run.id, log));
+      }),
+      attempt("The result", () => this.keep(FOLDER.result, LIMITS.resultBytes)),
+    ]);
+    const listed = exit?.files.slice(0, LIMITS.outputFiles) ?? [];
     let room = LIMITS.outputBytes;
-    for (const { name, bytes } of exit?.files.slice(0, LIMITS.outputFiles) ?? []) {
+    // Small ones first, so that one huge file cannot use up the time of all the others.
+    for (const { name, bytes } of listed.toSorted((a, b) => a.bytes - b.bytes)) {
+      room -= bytes;
+      if (fetched.has(name)) continue;
       await attempt(name, async () => {
-        const blob = bytes <= room && (await this.keepOutput(`${FOLDER.work}/${name}`, bytes));
-        if (!blob) return lost.push(`${name} could not be fetched.`);
-        room -= bytes;
-        return files.push({ name, ...blob });
+        const blob = room >= 0 && (await this.keepOutput(`${FOLDER.work}/${name}`, bytes));
+        return blob
+          ? fetched.set(name, { name, ...blob })
+          : lost.push(`${name} could not be fetched.`);
       });
     }
+    const files = listed.flatMap(({ name }) => fetched.get(name) ?? []);
     const fileList = await attempt("The list of files", async () =>
       files.length ? this.blobs.put(this.tenant, JSON.stringify(files)) : undefined,
     );
@@ -139,8 +159,13 @@ export class RemoteFolder {
     { offset, length }: ByteRange,
     use: (content: AsyncIterable<Buffer>) => Promise<T>,
   ): Promise<T | undefined> {
+    this.cutOff?.throwIfAborted();
     const content = await this.machine.read(path, offset);
-    return content && use(upTo(length, content)).finally(() => content.destroy());
+    if (!content) return undefined;
+    // An error before `use` reads reaches it through the stream's state.
+    content.on("error", () => {});
+    if (this.cutOff) addAbortSignal(this.cutOff, content);
+    return use(upTo(length, content)).finally(() => content.destroy());
   }
 
   private async readJson<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {

@@ -1,11 +1,12 @@
 import type { Agent } from "../base/caller.js";
-import { MINUTE } from "../base/clock.js";
+import { MINUTE, SECOND } from "../base/clock.js";
 import { hashOf } from "../base/ids.js";
 import type { JsonObject } from "../base/json.js";
 import type { Quote } from "../policy/rates.js";
 import type { BlobRef } from "../store/blobs.js";
 import type { Collection } from "../store/store.js";
-import type { Progress } from "./run-folder.js";
+import type { MachineOrder, NotNowError } from "./backend.js";
+import type { Exit, Progress } from "./run-folder.js";
 import { hasEnded, holdsMachine, type RunStatus } from "./status.js";
 import { type Code, codeHash } from "./task.js";
 
@@ -15,7 +16,9 @@ export interface Spec {
   readonly params: JsonObject;
   readonly args: readonly string[];
   readonly backend: string;
-  readonly hardware: string;
+  /** In order of preference. */
+  readonly hardware: readonly string[];
+  readonly releaseMinutes: number;
   readonly maxMinutes: number;
   readonly isSandboxed: boolean;
 }
@@ -28,6 +31,18 @@ export interface Usage {
   /** For how long the machine was held. */
   readonly seconds: number;
   readonly units: number;
+}
+
+export interface Resources {
+  readonly peakMemoryBytes?: number;
+  readonly gpu?: NonNullable<Exit["gpu"]>;
+}
+
+export interface Waiting {
+  readonly for: NotNowError["waitsFor"];
+  readonly since: number;
+  readonly tries: number;
+  readonly notBefore: number;
 }
 
 export interface Outputs {
@@ -70,6 +85,12 @@ export interface Run {
   readonly adminNotes?: string;
 
   readonly createdAt: number;
+  /** Whether a backend has ever been asked for its machine, so that there may be one to release. */
+  readonly wasOrdered?: boolean;
+  /** Set while it is queued again because it could not get a machine. */
+  readonly waiting?: Waiting;
+  /** The one that it got. */
+  readonly hardware?: string;
   /** The cap counts from here. */
   readonly machineAskedAt?: number;
   readonly startedAt?: number;
@@ -83,7 +104,21 @@ export interface Run {
   readonly progress?: Progress;
   readonly error?: string;
   readonly outputs?: Outputs;
+  readonly resources?: Resources;
   readonly usage?: Usage;
+  /** How it is about to end, stored before a billed machine goes. */
+  readonly ending?: Ending;
+  /** Whether its billed machine is confirmed gone. */
+  readonly isReleased?: boolean;
+}
+
+export interface Ending extends Pick<
+  Run,
+  "error" | "outputs" | "progress" | "resources" | "hardware" | "isReleased"
+> {
+  readonly status: RunStatus;
+  /** For how long a machine was held, if one was. */
+  readonly seconds?: number;
 }
 
 export function workKey(agent: Agent, work: string): string {
@@ -121,6 +156,22 @@ export const runs: Collection<
 /** When the run's time is up. */
 export function deadlineOf(run: Run): number {
   return (run.machineAskedAt ?? Infinity) + run.capMinutes * MINUTE;
+}
+
+export function secondsSinceAsked(run: Run, now: number): number {
+  return Math.max(now - (run.machineAskedAt ?? Infinity), 0) / SECOND;
+}
+
+export function orderOf(tenant: string, run: Run): MachineOrder {
+  const { hardware, releaseMinutes } = run.spec;
+  const giveBackAt =
+    (run.machineAskedAt ?? run.createdAt) + (run.capMinutes + releaseMinutes) * MINUTE;
+  return { tenant, id: run.id, hardware, giveBackAt };
+}
+
+/** The hardware that the run got, or else what it would take. */
+export function hardwareOf({ hardware, spec }: Run): string {
+  return hardware ?? spec.hardware.join(" or ");
 }
 
 export type LogName = "stdout" | "stderr";

@@ -23,7 +23,7 @@ export interface Submission {
   readonly params: JsonObject;
   readonly args: readonly string[];
   readonly backend: string | undefined;
-  readonly hardware: string;
+  readonly hardware: readonly string[];
   readonly maxMinutes: number | undefined;
   readonly reason: string | undefined;
   readonly key: IdempotencyKey | undefined;
@@ -51,11 +51,21 @@ export class Runs {
   ): Promise<{ run: Run; isRepeat: boolean }> {
     const { store, backends, gate, defaultMinutes } = this.parts;
     const { taskId, params, args, hardware, reason } = submission;
-    const { backend = backends.defaultName, maxMinutes = defaultMinutes } = submission;
+    const { backend = await backends.defaultName(), maxMinutes = defaultMinutes } = submission;
     const { code, parameters } = await findTask(store.reader(tenant), taskId);
     await backends.checkCanRun(backend, hardware);
+    const { releaseMinutes } = backends.named(backend);
     const isSandboxed = await backends.named(backend).isSandboxed();
-    const spec: Spec = { code, params, args, backend, hardware, maxMinutes, isSandboxed };
+    const spec: Spec = {
+      code,
+      params,
+      args,
+      backend,
+      hardware,
+      releaseMinutes,
+      maxMinutes,
+      isSandboxed,
+    };
     const hash = specHash(spec);
     const caution = idleParameters(params, parameters);
     const id = newId("run");

@@ -12,6 +12,8 @@ export interface Code {
   readonly entry: string;
   /** In order of name. */
   readonly files: readonly NamedBlob[];
+  /** Arguments for `pip install`. */
+  readonly requirements: readonly string[];
 }
 
 export interface Task {
@@ -35,6 +37,11 @@ export const tasks: Collection<Task, "agent" | "status" | "group"> = {
   isHistory: () => true,
 };
 
-export function codeHash({ entry, files }: Code): string {
-  return hashOf({ version: 1, entry, files: files.map(({ name, hash }) => [name, hash]) });
+export function codeHash({ entry, files, requirements }: Code): string {
+  return hashOf({
+    version: 1,
+    entry,
+    requirements,
+    files: files.map(({ name, hash }) => [name, hash]),
+  });
 }

@@ -1,23 +1,16 @@
 import type { Caller } from "../base/caller.js";
 import { GateError, notFound } from "../base/errors.js";
-import { formatBytes } from "../base/format.js";
 import { derivedId } from "../base/ids.js";
-import { LIMITS } from "../base/limits.js";
 import { clip } from "../base/text.js";
 import { appendEvent } from "../events/events.js";
 import type { Blobs } from "../store/blobs.js";
 import { createOnce, type IdempotencyKey } from "../store/idempotency.js";
 import type { Query, Reader, Store } from "../store/store.js";
 import type { CodeChecker, SyntaxProblem } from "./backend.js";
-import { checkedFilename } from "./filename.js";
+import { missingImports } from "./missing-imports.js";
 import { type RunStatus, STATUS_GROUPS, type StatusGroup } from "./status.js";
 import { type Code, codeHash, type Task, tasks } from "./task.js";
-
-export interface Upload {
-  readonly filename: string;
-  readonly code: string;
-  readonly key: IdempotencyKey | undefined;
-}
+import { checkUpload, type Upload } from "./upload.js";
 
 /** Stores code. The same code from the same agent is the same task. */
 export class Tasks {
@@ -30,16 +23,22 @@ export class Tasks {
   async upload(
     { tenant, agent }: Caller,
     upload: Upload,
+    key: IdempotencyKey | undefined,
   ): Promise<{ task: Task; warnings: readonly string[] }> {
-    const entry = checkedFilename(upload.filename);
-    const source = checkedScript(entry, upload.code);
-    const { error, warnings, parameters } = await this.checkCode(entry, source);
-    if (error) throw syntaxError(entry, error);
+    const { entry, source, requirements, files } = checkUpload(upload);
+    const report = await this.checkCode(entry, source);
+    if (report.error) throw syntaxError(entry, report.error);
+    const names = files.map(({ name }) => name);
+    const warnings = [...(await missingImports(report, requirements, names)), ...report.warnings];
+    const { parameters } = report;
 
-    const blob = await this.blobs.put(tenant, source);
-    const code: Code = { entry, files: [{ name: entry, ...blob }] };
+    const stored = files.map(async ({ name, content }) => ({
+      name,
+      ...(await this.blobs.put(tenant, content)),
+    }));
+    const code: Code = { entry, requirements, files: await Promise.all(stored) };
     const task = await this.store.transaction(tenant, async (tx) => {
-      const taskId = await createOnce(tx, upload.key, async () => {
+      const taskId = await createOnce(tx, key, async () => {
         const hash = codeHash(code);
         const id = derivedId("task", agent.id, hash);
         if (await tx.get(tasks, id)) return id;
@@ -76,31 +75,13 @@ export async function findTask(reader: Reader, id: string): Promise<Task> {
   return task;
 }
 
-function checkedScript(filename: string, code: string): string {
-  const bytes = Buffer.byteLength(code);
-  if (bytes > LIMITS.codeBytes) {
-    throw new GateError(
-      "limit_exceeded",
-      `The code is ${formatBytes(bytes)}; the limit is ${formatBytes(LIMITS.codeBytes)}. Have it download its data rather than embed it.`,
-    );
-  }
-  if (/\.ipynb$/i.test(filename)) {
-    throw new GateError(
-      "invalid_arguments",
-      "This server runs scripts, not notebooks. Upload the notebook's code as a .py file.",
-    );
-  }
-  // Python reads every kind of line end as \n, so this changes nothing but what an admin sees.
-  // The round trip through UTF-8 drops a byte-order mark and mends half a surrogate pair.
-  const source = new TextDecoder().decode(Buffer.from(code)).replace(/\r\n?/g, "\n");
-  if (source.trim()) return source;
-  throw new GateError("invalid_arguments", "code is empty. Pass the text of a Python script.");
-}
-
-function syntaxError(filename: string, { message, line, column, text }: SyntaxProblem): GateError {
+function syntaxError(
+  filename: string,
+  { message, cell, line, column, text }: SyntaxProblem,
+): GateError {
   return new GateError(
     "syntax_error",
-    `${filename}, line ${line}, column ${column}: ${clip(message, 300)}. Nothing was stored; mend it and call upload_code again.`,
-    { line, column, text: clip(text, 300) },
+    `${filename}, ${cell ? `cell ${cell}, ` : ""}line ${line}, column ${column}: ${clip(message, 300)}. Nothing was stored; mend it and call upload_code again.`,
+    { cell, line, column, text: clip(text, 300) },
   );
 }

@@ -12,6 +12,9 @@ export type StartReport =
   | { readonly outcome: "ready" | "home-in-use" }
   | { readonly outcome: "failed"; readonly message: string };
 
+/** Not the addresses: whoever sets one of those is sent the tokens. */
+const GOOGLE_SIGN_IN =
+  /^GOOGLE_(CLIENT_ID|CLIENT_SECRET|REFRESH_TOKEN|APPLICATION_CREDENTIALS)(_FILE)?$/;
 const GIVE_UP_MS = 30_000;
 const LOOK_EVERY_MS = 50;
 /** How long another process that holds the home gets to become ready, or to go. */
@@ -34,8 +37,12 @@ export function serverEnvironment(
     TZ: undefined,
     NODE_OPTIONS: undefined,
   });
+  const google = Object.entries(environment).filter(([name]) => GOOGLE_SIGN_IN.test(name));
   const path = process.platform === "linux" && { PATH: `${environment.PATH ?? "/bin"}:/usr/bin` };
-  return { environment: { ...rest, ...path, COLAB_GATE_HOME }, ignored: removed };
+  return {
+    environment: { ...rest, ...Object.fromEntries(google), ...path, COLAB_GATE_HOME },
+    ignored: removed.filter((name) => !GOOGLE_SIGN_IN.test(name)),
+  };
 }
 
 /** Finds the home's server, or starts it. Of several that start at once, the home's lock keeps one. */

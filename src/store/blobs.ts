@@ -13,8 +13,8 @@ export interface ByteRange {
 
 /** Code, outputs and logs: what is too large for a record. */
 export interface Blobs {
-  /** Durable once it resolves. */
-  put(tenant: string, content: string | AsyncIterable<Uint8Array>): Promise<BlobRef>;
+  /** Durable once it resolves. An error of `content` is passed on as it is. */
+  put(tenant: string, content: string | Uint8Array | AsyncIterable<Uint8Array>): Promise<BlobRef>;
   /** Like `put`, for a file of this computer that is about to be deleted. It may need no room. */
   adopt(tenant: string, path: string): Promise<BlobRef>;
   /** The whole blob. The stream fails at its end if the bytes do not have the blob's hash. */

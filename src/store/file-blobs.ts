@@ -20,25 +20,24 @@ export class FileBlobs implements Blobs {
     return new FileBlobs(root);
   }
 
-  async put(tenant: string, content: string | AsyncIterable<Uint8Array>): Promise<BlobRef> {
-    const digest = createHash("sha256");
-    let bytes = 0;
-    async function* measured(): AsyncIterable<Uint8Array> {
-      for await (const chunk of typeof content === "string" ? [Buffer.from(content)] : content) {
-        digest.update(chunk);
-        bytes += chunk.length;
-        yield chunk;
+  put(tenant: string, content: string | Uint8Array | AsyncIterable<Uint8Array>): Promise<BlobRef> {
+    const whole = typeof content === "string" ? Buffer.from(content) : content;
+    return storing(whole instanceof Uint8Array ? [whole] : whole, async (chunks) => {
+      const digest = createHash("sha256");
+      let bytes = 0;
+      async function* measured(): AsyncIterable<Uint8Array> {
+        for await (const chunk of chunks) {
+          digest.update(chunk);
+          bytes += chunk.length;
+          yield chunk;
+        }
       }
-    }
-    try {
       const incoming = await withFolder(join(this.root, ".incoming", randomUUID()));
       await writeSynced(incoming, measured());
       const blob = { hash: digest.digest("hex"), bytes };
       await renameSynced(incoming, await withFolder(this.blobPath(tenant, blob)));
       return blob;
-    } catch (error) {
-      throw storageFailure(error);
-    }
+    });
   }
 
   /** A hard link, so that a model that fills most of the disk can still be kept. */
@@ -90,13 +89,11 @@ export class FileBlobs implements Blobs {
     offset: number,
     content: AsyncIterable<Uint8Array>,
   ): Promise<void> {
-    try {
+    await storing(content, async (chunks) => {
       const path = await withFolder(this.logPath(tenant, name));
       const file = await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
-      await pipeline(content, file.createWriteStream({ start: offset }));
-    } catch (error) {
-      throw storageFailure(error);
-    }
+      await pipeline(chunks, file.createWriteStream({ start: offset }));
+    });
   }
 
   async syncLog(tenant: string, name: string): Promise<void> {
@@ -117,6 +114,28 @@ export class FileBlobs implements Blobs {
 
   private logPath(tenant: string, name: string): string {
     return join(this.root, tenant, "logs", name);
+  }
+}
+
+/** Tells a failure of the disk from one of the content's source, such as a broken download. */
+async function storing<T>(
+  content: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
+  write: (chunks: AsyncIterable<Uint8Array>) => Promise<T>,
+): Promise<T> {
+  const source =
+    Symbol.asyncIterator in content ? content[Symbol.asyncIterator]() : content[Symbol.iterator]();
+  let sourceError: unknown;
+  const next = async (): Promise<IteratorResult<Uint8Array>> => {
+    try {
+      return await source.next();
+    } catch (error) {
+      throw (sourceError = error);
+    }
+  };
+  try {
+    return await write({ [Symbol.asyncIterator]: () => ({ next }) });
+  } catch (error) {
+    throw sourceError ?? storageFailure(error);
   }
 }
 

@@ -1,4 +1,4 @@
-import { backoff, type Clock, MINUTE, SECOND, sleep } from "../base/clock.js";
+import { backoff, type Clock, SECOND, sleep } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { newId } from "../base/ids.js";
 import type { Log } from "../base/log.js";
@@ -6,6 +6,7 @@ import type { Collection, Store, Transaction } from "../store/store.js";
 import type { Trouble } from "./engine.js";
 
 const LEASE = 30 * SECOND;
+const LONGEST_RETRY = 15 * SECOND;
 const RENEW_EVERY = 10 * SECOND;
 
 /** Long-running work that one server at a time must be doing. */
@@ -127,11 +128,16 @@ export class WorkerPool {
   private async work(held: Held): Promise<void> {
     const { tenant, lease } = held;
     const { signal } = held.controller;
+    let wasClaimed = lease.holder === this.holder;
     for (let failures = 1; !signal.aborted; failures++) {
       try {
         const worker = this.workers.get(lease.kind);
         if (!worker) throw new Error(`Nothing does work of kind "${lease.kind}".`);
-        await this.renew(held);
+        // Work that is ours already goes on when the store cannot write: it may have a VM to release.
+        await this.renew(held).catch((error: unknown) => {
+          if (!wasClaimed) throw error;
+        });
+        wasClaimed = true;
         signal.throwIfAborted();
         held.trouble = undefined;
         await worker(tenant, lease.subject, signal);
@@ -145,7 +151,7 @@ export class WorkerPool {
         if (signal.aborted) return;
         held.trouble = { tenant, work: lease.id, failures, error: messageOf(error) };
         this.log.warn({ err: error, worker: lease.id, failures }, "A worker failed; it restarts.");
-        await sleep(this.clock, backoff(failures, MINUTE), signal);
+        await sleep(this.clock, backoff(failures, LONGEST_RETRY), signal);
       }
     }
   }

@@ -14,7 +14,7 @@ export function toolsOf(toolsets: readonly Toolset[]): Tool[] {
   return toolsets.flatMap((toolset) => TOOLS[toolset] ?? []);
 }
 
-export const INSTRUCTIONS = `colab-gate runs Python for you behind a spending gate.
+export const INSTRUCTIONS = `colab-gate runs Python scripts and notebooks for you, on Google Colab or elsewhere, behind a spending gate.
 
 The usual job takes three calls:
 1. upload_code gives a task_id.

@@ -6,6 +6,7 @@ import { jsonBytes } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { hasEnded } from "../runs/status.js";
 import * as arg from "./arguments.js";
+import { authenticate } from "./authenticate.js";
 import { fileReply } from "./file-reply.js";
 import { RESULT_FORMATS, runReply } from "./run-reply.js";
 import { listTasks, uploadCode } from "./tasks.js";
@@ -13,6 +14,8 @@ import { type Call, defineTool, type Tool } from "./tool.js";
 
 /** Long enough for a runner to stop, so that the reply can say that it has. */
 const CANCEL_WAIT_SECONDS = 15;
+
+const hardwareName = z.string().trim().toLowerCase();
 
 const runCalculation = defineTool({
   name: "run_calculation",
@@ -45,11 +48,18 @@ const runCalculation = defineTool({
       .optional()
       .describe("sys.argv[1:]."),
     hardware: z
-      .string()
-      .trim()
-      .toLowerCase()
+      .union(
+        [hardwareName, z.array(hardwareName).min(1).max(LIMITS.hardwareChoices)],
+        "must be a name such as t4, or a short list of names",
+      )
       .default("cpu")
-      .describe("One that get_compute_status lists."),
+      .describe(
+        "From get_compute_status, such as t4 or a100. Of a list, the first that is free is taken, and the dearest sets the ceiling.",
+      ),
+    high_memory: z
+      .boolean()
+      .optional()
+      .describe("Take the shape with more memory, which costs more."),
     max_minutes: z
       .number()
       .min(LIMITS.minRunMinutes)
@@ -77,7 +87,13 @@ const runCalculation = defineTool({
       params: args.execution_params ?? {},
       args: args.args ?? [],
       backend: args.backend,
-      hardware: args.hardware,
+      hardware: [
+        ...new Set(
+          [args.hardware]
+            .flat()
+            .map((name) => (args.high_memory ? name.replace(/(-highmem)?$/, "-highmem") : name)),
+        ),
+      ],
       maxMinutes: args.max_minutes,
       reason: args.reason,
       key: call.key,
@@ -192,4 +208,5 @@ export const computeTools: readonly Tool[] = [
   listTasks,
   cancelRun,
   getComputeStatus,
+  authenticate,
 ];

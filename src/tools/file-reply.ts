@@ -1,11 +1,11 @@
 import { GateError } from "../base/errors.js";
 import { plural } from "../base/format.js";
 import { fitJson, oneLine } from "../base/text.js";
+import { imageOf } from "../runs/images.js";
 import type { Content } from "../runs/outputs.js";
 import type { Run } from "../runs/run.js";
 import { hasEnded } from "../runs/status.js";
 import type { NamedBlob } from "../runs/task.js";
-import { imageOf } from "./images.js";
 import { DATA_BYTES } from "./paging.js";
 import type { ResultFormat } from "./run-reply.js";
 import type { Call, Reply } from "./tool.js";
@@ -34,7 +34,8 @@ export async function fileReply(
     throw new GateError("invalid_arguments", message);
   }
   const about = { run_id: run.id, status: run.status, file: name, bytes: content.bytes };
-  const image = file && offset === 0 ? await imageOf(call, file) : undefined;
+  const image =
+    file && offset === 0 ? await imageOf(call.services.outputs, call.tenant, file) : undefined;
   if (image && format !== "binary") {
     const message = 'The image follows. For its bytes, pass result_format="binary".';
     return { data: about, message, images: [image] };

@@ -2,8 +2,10 @@ import { isoTime } from "../base/clock.js";
 import { formatBytes, formatMinutes, formatSeconds } from "../base/format.js";
 import { jsonBytes } from "../base/json.js";
 import { fitJson } from "../base/text.js";
+import { firstImages } from "../runs/images.js";
 import { type Content, headOf, tailOf } from "../runs/outputs.js";
-import type { LogName, Run } from "../runs/run.js";
+import { describeGpuUse } from "../runs/resources.js";
+import { hardwareOf, type LogName, type Run } from "../runs/run.js";
 import { hasEnded } from "../runs/status.js";
 import {
   deliveriesAbout,
@@ -11,7 +13,6 @@ import {
   type DeliveryView,
   whoWasAsked,
 } from "./delivery-view.js";
-import { firstImages } from "./images.js";
 import { DATA_BYTES, takeFitting } from "./paging.js";
 import type { Call, Reply } from "./tool.js";
 
@@ -71,6 +72,7 @@ export async function runReply(
   if ("result_bytes" in result)
     hints.push('The result is too large to show: read it with file="result".');
   if (run.outputs?.warnings.length) hints.push("Something was left out: see warnings.");
+  if (run.resources?.gpu) hints.push(`${describeGpuUse(run.resources.gpu)}.`);
   if (files.length > 0) hints.push("Read a file by passing its name to get_results as file.");
   if (next_cursor) hints.push("There are more files: pass next_cursor as cursor.");
   return {
@@ -78,7 +80,7 @@ export async function runReply(
     message: [await whatNext(call, run, deliveries), run.caution, ...hints]
       .filter(Boolean)
       .join(" "),
-    images: firstFile === 0 ? await firstImages(call, allFiles) : [],
+    images: firstFile === 0 ? await firstImages(services.outputs, tenant, allFiles) : [],
   };
 }
 
@@ -90,10 +92,18 @@ function runState({ services }: Call, run: Run, deliveries: readonly DeliveryVie
     status: run.status,
     request_id: run.requestId,
     backend: run.spec.backend,
-    hardware: run.spec.hardware,
+    hardware: hardwareOf(run),
     max_minutes: run.capMinutes,
     estimate: { units: ceilingUnits, usd: services.rates.usd(ceilingUnits) },
     usage: run.usage && { ...run.usage, usd: services.rates.usd(run.usage.units) },
+    resources: run.resources && {
+      peak_memory_bytes: run.resources.peakMemoryBytes,
+      gpu: run.resources.gpu,
+    },
+    released:
+      hasEnded(run.status) && run.wasOrdered && run.spec.releaseMinutes > 0
+        ? Boolean(run.isReleased)
+        : undefined,
     progress: run.progress ?? null,
     decided_by: run.decidedBy,
     admin_notes: run.adminNotes ?? null,
@@ -140,7 +150,7 @@ async function whatNext(
     case "queued":
       return (await call.services.isPaused(call.tenant))
         ? `The run is queued, but the admin has paused the gate: it starts after they resume. ${wait}`
-        : `The run is queued and starts when there is room.${lowered} ${wait}`;
+        : `The run is queued and starts when there is room.${lowered}${delay} ${wait}`;
     case "starting":
     case "running":
       return `The run is ${run.stopRequested ? "being stopped" : run.status}.${lowered}${delay} ${wait}`;

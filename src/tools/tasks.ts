@@ -1,33 +1,73 @@
 import { z } from "zod";
 import { isoTime } from "../base/clock.js";
+import { GateError } from "../base/errors.js";
 import { formatBytes, plural } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
-import { clip } from "../base/text.js";
+import { clip, oneLine } from "../base/text.js";
 import { RUN_STATUSES } from "../runs/status.js";
+import type { UploadedFile } from "../runs/upload.js";
 import * as arg from "./arguments.js";
 import { readPage, takeFitting } from "./paging.js";
 import { defineTool } from "./tool.js";
+
+const inputFile = z.strictObject({
+  name: z.string(),
+  text: z.string().nullish(),
+  base64: z.string().nullish(),
+});
+
+function contentOf({ name, text, base64 }: z.infer<typeof inputFile>): UploadedFile {
+  const refusal = (cause: string): GateError =>
+    new GateError("invalid_arguments", `The file "${oneLine(name, 80)}" ${cause}.`);
+  if (typeof text === typeof base64 || (text ?? base64 ?? undefined) === undefined)
+    throw refusal("must have either text or base64");
+  if (typeof text === "string") return { name, content: Buffer.from(text) };
+  // Node skips what is not base64, which would store a damaged file without a word.
+  const compact = base64?.replace(/\s+/g, "") ?? "";
+  if (/[^\w+/=-]|=[^=]/.test(compact)) throw refusal("has base64 that is not valid");
+  return { name, content: Buffer.from(compact, "base64") };
+}
 
 export const uploadCode = defineTool({
   name: "upload_code",
   title: "Upload code",
   effect: "creates",
   description:
-    "Store a Python script as a task and check its syntax. Nothing runs until run_calculation. " +
-    "In the script, set the global `result` to return a value, and write files under the working directory to get them back. " +
+    "Store a Python script or a notebook as a task, with its requirements and input files, and check its syntax. Nothing runs until run_calculation. " +
+    "In the code, set the global `result` to return a value, and write files under the working directory to get them back. " +
     "Optional: `from colab_gate import progress, seconds_left`, then progress(done, total) or progress(0.5, 'message'). " +
     "An admin may read the code on a phone, and sees a diff when you reuse a filename.",
   input: {
-    code: z.string().describe(`The script's text, up to ${formatBytes(LIMITS.codeBytes)}.`),
-    filename: z.string().default("main.py").describe("Its name in tracebacks and approvals."),
+    code: z
+      .string()
+      .describe(
+        `A script, which may have Colab's ! and % lines, or a notebook's JSON. Up to ${formatBytes(LIMITS.codeBytes)}.`,
+      ),
+    filename: z
+      .string()
+      .optional()
+      .describe("Its name in tracebacks and approvals. A notebook's ends in .ipynb."),
+    requirements: z
+      .union(
+        [z.array(z.string()), z.string()],
+        "must be a list of packages, or the text of a requirements.txt",
+      )
+      .optional()
+      .describe(
+        "Packages for pip to install first, within the time cap: a list, or the text of a requirements.txt.",
+      ),
+    files: z
+      .array(inputFile)
+      .max(LIMITS.files)
+      .optional()
+      .describe(
+        `Put in the working directory, up to ${formatBytes(LIMITS.filesBytes)} in all. Each has text or base64.`,
+      ),
     idempotency_key: arg.idempotencyKey,
   },
-  async run({ code, filename }, call) {
-    const { task, warnings } = await call.services.tasks.upload(call, {
-      code,
-      filename,
-      key: call.key,
-    });
+  async run({ code, filename, requirements = [], files = [] }, call) {
+    const upload = { code, filename, requirements, files: files.map(contentOf) };
+    const { task, warnings } = await call.services.tasks.upload(call, upload, call.key);
     const shown = takeFitting(
       warnings.map((warning) => clip(warning, 300)),
       4000,

@@ -4,6 +4,7 @@ import type { Caller } from "../base/caller.js";
 import type { EventFeed } from "../events/feed.js";
 import type { Notifier } from "../notify/notifier.js";
 import type { Rates } from "../policy/rates.js";
+import type { Image } from "../runs/images.js";
 import type { RunOutputs } from "../runs/outputs.js";
 import type { ComputeStatus } from "../runs/overview.js";
 import type { Runs } from "../runs/runs.js";
@@ -11,6 +12,7 @@ import type { Tasks } from "../runs/tasks.js";
 import type { Alarms } from "../schedules/alarms.js";
 import type { IdempotencyKey } from "../store/idempotency.js";
 import type { Patience } from "../store/wait.js";
+import type { GoogleStatus } from "./authenticate.js";
 
 /** What tools can reach. Nothing here decides a request or knows a link's token. */
 export interface Services {
@@ -21,6 +23,7 @@ export interface Services {
   readonly requests: Pick<Approvals, "waitForEnd" | "pendingOf" | "withdraw">;
   readonly deliveries: Pick<Notifier, "about" | "firstAttempts" | "admins">;
   readonly alarms: Alarms;
+  readonly google: GoogleStatus;
   readonly feed: EventFeed;
   readonly computeStatus: (tenant: string) => Promise<ComputeStatus>;
   readonly isPaused: (tenant: string) => Promise<boolean>;
@@ -35,11 +38,6 @@ export interface Call extends Caller {
   readonly key: IdempotencyKey | undefined;
   /** What is left of a wait of this many seconds from the start of the call. */
   readonly patience: (seconds: number) => Patience;
-}
-
-export interface Image {
-  readonly mimeType: string;
-  readonly base64: string;
 }
 
 export interface Reply {

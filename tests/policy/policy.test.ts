@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DAY, HOUR, MINUTE } from "../../src/base/clock.js";
-import { minutesFor, unitsFor } from "../../src/base/units.js";
+import { ceilingFor, minutesFor } from "../../src/base/units.js";
 import { Ledger } from "../../src/policy/ledger.js";
 import { judge, type PolicySettings } from "../../src/policy/policy.js";
 import { Rates } from "../../src/policy/rates.js";
@@ -43,7 +43,7 @@ test.each([
     "0 units",
   ],
 ])("a run %s", (_name, ceilingUnits, settings, spending, answer, reason) => {
-  const quote = { ceilingUnits, unitsPerHour: 1, isKnown: true };
+  const quote = { ceilingUnits, unitsPerHour: 1, releaseMinutes: 0, isKnown: true };
   expect(judge("local", quote, { ...SETTINGS, ...settings }, { ...NOTHING, ...spending })).toEqual({
     answer,
     reason: expect.stringContaining(reason),
@@ -51,18 +51,29 @@ test.each([
 });
 
 test("hardware with no known rate always asks, at the highest known rate", () => {
-  const quote = Rates.load({ "local/gpu": 60 }).quote("local", "mystery", 0.01);
-  expect(quote).toEqual({ unitsPerHour: 60, isKnown: false, ceilingUnits: 0.01 });
+  const quote = Rates.load({ "local/gpu": 60 }).quote("local", ["cpu", "mystery"], 0, 0.01);
+  expect(quote).toEqual({
+    unitsPerHour: 60,
+    releaseMinutes: 0,
+    isKnown: false,
+    ceilingUnits: 0.01,
+  });
   expect(judge("local", quote, SETTINGS, NOTHING).answer).toBe("ask");
 });
 
 test("the cap that is offered for an amount of units never costs more than that", () => {
   const hundredths = fc.integer({ min: 1, max: 100_000 }).map((n) => n / 100);
-  const property = fc.property(hundredths, hundredths, (rate, units) => {
-    const minutes = minutesFor(rate, units);
-    expect(unitsFor(rate, minutes)).toBeLessThanOrEqual(units);
-    expect(unitsFor(rate, minutes + 0.02)).toBeGreaterThan(units);
-  });
+  const property = fc.property(
+    hundredths,
+    hundredths,
+    fc.constantFrom(0, 2),
+    (unitsPerHour, units, releaseMinutes) => {
+      const price = { unitsPerHour, releaseMinutes };
+      const minutes = minutesFor(price, units);
+      expect(minutes && ceilingFor(price, minutes)).toBeLessThanOrEqual(units);
+      expect(ceilingFor(price, minutes + 0.02)).toBeGreaterThan(units);
+    },
+  );
   fc.assert(property, { seed: 1, numRuns: 2000 });
 });
 

@@ -11,6 +11,7 @@ const TOOLS = {
     "list_tasks",
     "cancel_run",
     "get_compute_status",
+    "authenticate",
   ],
   approvals: ["get_request", "list_pending_requests", "cancel_request"],
   timers: ["set_timer", "get_timer_status", "list_timers", "cancel_timer", "get_events"],
@@ -24,7 +25,7 @@ test("each tool has a description, every hint, and described arguments", async (
     expect(description?.length).toBeGreaterThan(40);
     expect(annotations).toEqual({
       title: expect.any(String),
-      readOnlyHint: /^(get|list)_/.test(name),
+      readOnlyHint: /^(get_|list_|authenticate)/.test(name),
       destructiveHint: name.startsWith("cancel_"),
       idempotentHint: expect.any(Boolean),
       openWorldHint: name === "run_calculation",

@@ -22,10 +22,17 @@ export class EmailChannel implements Channel {
     this.admins = settings.admins;
   }
 
+  async check(): Promise<void> {
+    const transport = await (this.transport ??= this.createTransport());
+    await transport.verify().catch((error: NodemailerError) => {
+      throw explained(error);
+    });
+  }
+
   async send(to: string, message: Message, { id, signal }: Attempt): Promise<void> {
     const { from } = this.settings;
     const domain = from.slice(from.lastIndexOf("@") + 1);
-    const { attachments, ...mail } = await renderMail(message);
+    const mail = await renderMail(message);
     const transport = await (this.transport ??= this.createTransport());
     const inTurn = message.tone === "neutral" ? this.informative : this.important;
     await inTurn(async () => {
@@ -38,11 +45,6 @@ export class EmailChannel implements Channel {
         messageId: `<${id}@${domain}>`,
         references: `<${message.thread}@${domain}>`,
         headers: { "Auto-Submitted": "auto-generated", "X-Auto-Response-Suppress": "All" },
-        attachments: attachments.map(({ filename, text }) => ({
-          filename,
-          content: text,
-          contentType: "text/plain; charset=utf-8",
-        })),
       });
     }).catch((error: NodemailerError) => {
       throw explained(error);

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { oneLine } from "../../base/text.js";
-import { type Attachment, excerpt } from "../../notify/excerpt.js";
-import { blockHtml, type Styler, STYLES, titleHtml } from "../../notify/html.js";
+import { excerpt } from "../../notify/excerpt.js";
+import { blockHtml, PICTURE_ID, type Styler, STYLES, titleHtml } from "../../notify/html.js";
 import type { Message } from "../../notify/message.js";
 import { plainText } from "../../notify/plain-text.js";
 
@@ -14,7 +14,12 @@ export interface Mail {
   readonly subject: string;
   readonly text: string;
   readonly html: string;
-  readonly attachments: readonly Attachment[];
+  readonly attachments: {
+    filename: string;
+    content: string | Buffer;
+    contentType: string;
+    cid?: string;
+  }[];
 }
 
 export async function renderMail(whole: Message): Promise<Mail> {
@@ -31,6 +36,20 @@ ${message.blocks.map((block) => blockHtml(block, inline))}
     subject: `[colab-gate] ${oneLine(message.title, 220)}`,
     text: plainText(message),
     html: page.toString(),
-    attachments,
+    attachments: [
+      ...attachments.map(({ filename, text }) => ({
+        filename,
+        content: text,
+        contentType: "text/plain; charset=utf-8",
+      })),
+      ...message.blocks
+        .filter((block) => block.type === "picture")
+        .map(({ mimeType, base64 }) => ({
+          filename: mimeType.replace("image/", "plot."),
+          content: Buffer.from(base64, "base64"),
+          contentType: mimeType,
+          cid: PICTURE_ID,
+        })),
+    ],
   };
 }

@@ -1,6 +1,11 @@
 import { LIMITS } from "../base/limits.js";
-import type { NamedBlob } from "../runs/task.js";
-import type { Call, Image } from "./tool.js";
+import type { RunOutputs } from "./outputs.js";
+import type { NamedBlob } from "./task.js";
+
+export interface Image {
+  readonly mimeType: string;
+  readonly base64: string;
+}
 
 /** The kinds that models can look at. */
 const IMAGE_NAME = /\.(png|jpe?g|gif|webp)$/i;
@@ -8,9 +13,13 @@ const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 const IMAGES_UNASKED = 3;
 
 /** Goes by the bytes too: a model's API refuses a whole conversation over one false image. */
-export async function imageOf(call: Call, file: NamedBlob): Promise<Image | undefined> {
+export async function imageOf(
+  outputs: RunOutputs,
+  tenant: string,
+  file: NamedBlob,
+): Promise<Image | undefined> {
   if (!IMAGE_NAME.test(file.name) || file.bytes > LIMITS.imageBytes) return undefined;
-  const content = call.services.outputs.blob(call.tenant, file);
+  const content = outputs.blob(tenant, file);
   const bytes = await content.read({ offset: 0, length: file.bytes });
   const { fileTypeFromBuffer } = await import("file-type");
   const { mime = "" } = (await fileTypeFromBuffer(bytes).catch(() => undefined)) ?? {};
@@ -18,12 +27,16 @@ export async function imageOf(call: Call, file: NamedBlob): Promise<Image | unde
 }
 
 /** The first few images among a run's files, within the size of one. */
-export async function firstImages(call: Call, files: readonly NamedBlob[]): Promise<Image[]> {
+export async function firstImages(
+  outputs: RunOutputs,
+  tenant: string,
+  files: readonly NamedBlob[],
+): Promise<Image[]> {
   let room = LIMITS.imageBytes;
   const fitting = files
     .filter(({ name }) => IMAGE_NAME.test(name))
     .slice(0, IMAGES_UNASKED)
     .filter(({ bytes }) => (room -= bytes) >= 0);
-  const images = await Promise.all(fitting.map((file) => imageOf(call, file)));
+  const images = await Promise.all(fitting.map((file) => imageOf(outputs, tenant, file)));
   return images.filter((image) => image !== undefined);
 }

@@ -1,0 +1,234 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Clock, SECOND } from "../base/clock.js";
+import { fitJson } from "../base/text.js";
+import { appendEvent } from "../events/events.js";
+import type { Blobs } from "../store/blobs.js";
+import { type Backend, type Machine, MachineLostError } from "./backend.js";
+import { saveRun } from "./lifecycle.js";
+import { RemoteFolder } from "./remote-folder.js";
+import {
+  deadlineOf,
+  type Ending,
+  orderOf,
+  type Outputs,
+  type Run,
+  secondsSinceAsked,
+} from "./run.js";
+import type { Exit } from "./run-folder.js";
+import type { RunRecord } from "./run-record.js";
+import type { NamedBlob } from "./task.js";
+
+/** The runner enforces the cap. This long after it, the runner itself is taken to hang. */
+const RUNNER_GRACE = 10 * SECOND;
+/** For fetching from a billed machine, after the cap. The ceiling has two minutes for this and the release. */
+export const FETCH_GRACE = 90 * SECOND;
+const PROGRESS_EVERY = SECOND;
+const ERROR_BYTES = 16_000;
+/** A start that is older than this when it is picked up was cut short by a crash. */
+const STALE_START_SECONDS = 5;
+const NO_SANDBOX =
+  "It was to run in a sandbox, but the server has none now, so it was not started. " +
+  "run_calculation asks anew.";
+
+/** What is worth keeping from one try to the next. None of it has to survive a crash. */
+export interface Memory {
+  troubleSince?: number;
+  fetchingSince?: number;
+  readonly fetched: Map<string, NamedBlob>;
+  ending?: Ending;
+}
+
+/**
+ * One try at seeing a run from `starting` to the end of its code. It goes by the record and the
+ * run's folder alone, so picking a run up after a crash is the same as starting it.
+ */
+export class Execution {
+  constructor(
+    private readonly parts: { readonly blobs: Blobs; readonly clock: Clock },
+    private readonly backend: Backend,
+    private readonly record: RunRecord,
+    private readonly memory: Memory,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** No ending means that nothing ran and nothing is held, so the run can go back into the queue. */
+  async carryOut(): Promise<Ending | undefined> {
+    const run = await this.record.read();
+    const wasInterrupted = secondsSinceAsked(run, this.parts.clock.now()) > STALE_START_SECONDS;
+    const found = await this.backend.find(orderOf(this.record.tenant, run));
+    let folder = found && this.folderOn(found, run);
+
+    if (run.status === "starting") {
+      if (!folder || !(await folder.isClaimed())) {
+        if (wasInterrupted && this.backend.releaseMinutes === 0) return undefined;
+        const launched = await this.launch(run, folder);
+        if (!(launched instanceof RemoteFolder)) return launched;
+        folder = launched;
+      }
+      await this.markRunning(folder.machine.hardware);
+    }
+    if (!folder) throw new MachineLostError("The machine is gone.");
+
+    const exit = await this.follow(folder);
+    const latest = await this.record.read();
+    return {
+      ...outcomeOf(latest, exit),
+      resources: exit && {
+        peakMemoryBytes: exit.peak_memory_bytes ?? undefined,
+        gpu: exit.gpu ?? undefined,
+      },
+      seconds: await this.secondsRun(latest, folder, exit),
+      progress: (await folder.progress().catch(() => undefined)) ?? latest.progress,
+      outputs: await this.collect(latest, folder, exit),
+    };
+  }
+
+  /** Gives the folder in which the runner has started, or the reason why it has not. */
+  private async launch(run: Run, found: RemoteFolder | undefined): Promise<RemoteFolder | Ending> {
+    if (run.spec.isSandboxed && !(await this.backend.isSandboxed())) {
+      return { status: "failed", error: NO_SANDBOX, seconds: 0 };
+    }
+    const folder = (await this.reasonNotToStart()) ?? found ?? (await this.acquire(run));
+    if (!(folder instanceof RemoteFolder)) return folder;
+    await folder.putCode();
+    const reason = await this.reasonNotToStart();
+    if (reason) return reason;
+
+    const secondsLeft = run.capMinutes * 60 - secondsSinceAsked(run, this.parts.clock.now());
+    await folder.putJob(secondsLeft, this.backend.memoryBytes);
+    this.signal.throwIfAborted();
+    await folder.machine.start();
+    return folder;
+  }
+
+  /** A machine can take minutes to come, so a cancel and the cap both end the wait. */
+  private async acquire(run: Run): Promise<RemoteFolder | Ending> {
+    const unwanted = new AbortController();
+    const abort = (): void => unwanted.abort();
+    const cancelTimeout = this.parts.clock.after(deadlineOf(run) - this.parts.clock.now(), abort);
+    const unwatch = this.record.watch(() => {
+      this.record.read().then(({ stopRequested }) => stopRequested && abort(), abort);
+    });
+    this.signal.addEventListener("abort", abort);
+    try {
+      const order = orderOf(this.record.tenant, run);
+      return this.folderOn(await this.backend.acquire(order, unwanted.signal), run);
+    } catch (error) {
+      const reason = unwanted.signal.aborted && (await this.reasonNotToStart());
+      if (reason) return reason;
+      throw error;
+    } finally {
+      cancelTimeout();
+      unwatch();
+      this.signal.removeEventListener("abort", abort);
+    }
+  }
+
+  private async reasonNotToStart(): Promise<Ending | undefined> {
+    const run = await this.record.read();
+    if (run.stopRequested) return { status: "cancelled" };
+    if (this.parts.clock.now() < deadlineOf(run)) return undefined;
+    return { status: "timed_out", error: "The time cap ran out before the code could start." };
+  }
+
+  private markRunning(hardware: string): Promise<void> {
+    return this.record.update(async (tx, run) => {
+      await saveRun(tx, { ...run, status: "running", startedAt: tx.now, hardware });
+      await appendEvent(tx, "run.started", run.agent.id, {
+        run_id: run.id,
+        task_id: run.taskId,
+        hardware,
+      });
+    });
+  }
+
+  /** Copies logs and progress until the runner has gone. No exit means that it was killed. */
+  private async follow(folder: RemoteFolder): Promise<Exit | undefined> {
+    const { clock } = this.parts;
+    let nudge = new AbortController();
+    const interrupt = (): void => nudge.abort();
+    const unwatch = this.record.watch(interrupt);
+    this.signal.addEventListener("abort", interrupt);
+    try {
+      for (let progressAt = -Infinity; ; await folder.machine.nextChange(nudge.signal)) {
+        nudge = new AbortController();
+        this.signal.throwIfAborted();
+        const run = await this.record.read();
+        // In this order: a runner that ends between the two looks has written its exit.
+        const isRunning = await folder.machine.isRunning();
+        const exit = await folder.exit();
+        if (exit || !isRunning) return exit;
+        if (run.stopRequested || clock.now() > deadlineOf(run) + RUNNER_GRACE) {
+          const noting = run.stopRequested ? undefined : this.record.change({ isOverdue: true });
+          // The stop does not wait for the store, which may be unable to write.
+          await Promise.all([folder.machine.stop(), noting]);
+          return await folder.exit();
+        }
+        this.memory.troubleSince = undefined;
+        await folder.copyLogs();
+        if (Math.abs(clock.now() - progressAt) < PROGRESS_EVERY) continue;
+        const progress = await folder.progress();
+        if (!progress || isDeepStrictEqual(progress, run.progress)) continue;
+        progressAt = clock.now();
+        await this.record.change({ progress });
+      }
+    } finally {
+      unwatch();
+      this.signal.removeEventListener("abort", interrupt);
+    }
+  }
+
+  /** By the runner's own count where there is one: the server may have been away for hours. */
+  private async secondsRun(
+    run: Run,
+    folder: RemoteFolder,
+    exit: Exit | undefined,
+  ): Promise<number | undefined> {
+    if (!exit || this.backend.releaseMinutes > 0) return undefined;
+    const capSeconds = run.capMinutes * 60;
+    const beforeStart = capSeconds - ((await folder.secondsGiven()) ?? capSeconds);
+    return Math.max(beforeStart, 0) + exit.seconds;
+  }
+
+  /** Outputs wait for room or for the network, but not on a machine that is billed meanwhile. */
+  private async collect(run: Run, folder: RemoteFolder, exit: Exit | undefined): Promise<Outputs> {
+    const { clock } = this.parts;
+    const tooLate = new AbortController();
+    const since = (this.memory.fetchingSince ??= clock.now());
+    const timeLeft = Math.max(deadlineOf(run), since) + FETCH_GRACE - clock.now();
+    const isBilled = this.backend.releaseMinutes > 0;
+    const cancelTimeout = isBilled ? clock.after(timeLeft, () => tooLate.abort()) : undefined;
+    if (isBilled && timeLeft <= 0) tooLate.abort();
+    try {
+      return await folder.collect(exit, {
+        fetched: this.memory.fetched,
+        signal: tooLate.signal,
+        givesUpOn: (error) =>
+          tooLate.signal.aborted || Boolean(run.stopRequested) || error instanceof MachineLostError,
+      });
+    } finally {
+      cancelTimeout?.();
+    }
+  }
+
+  private folderOn(machine: Machine, run: Run): RemoteFolder {
+    return new RemoteFolder(machine, this.parts.blobs, this.record.tenant, run);
+  }
+}
+
+function outcomeOf(run: Run, exit: Exit | undefined): Ending {
+  if (exit && exit.outcome !== "cancelled") {
+    const error = exit.error === null ? undefined : fitJson(exit.error, ERROR_BYTES, "end");
+    return { status: exit.outcome, error };
+  }
+  if (run.stopRequested) return { status: "cancelled" };
+  if (run.isOverdue) {
+    return { status: "timed_out", error: "It ran past its time cap and was stopped by force." };
+  }
+  return lost("The runner was ended from outside: it was killed, or its computer restarted.");
+}
+
+export function lost(cause: string): Ending {
+  const next = "The code was not started again; call run_calculation to do so.";
+  return { status: "lost", error: `${cause} ${next}` };
+}
