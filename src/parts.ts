@@ -72,6 +72,7 @@ export async function buildParts(options: PartsOptions, store: Store, linkBase: 
     ...core,
     ...compute,
     channels,
+    redact,
     notifier,
     approvals,
     links,

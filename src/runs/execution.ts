@@ -26,6 +26,8 @@ const PROGRESS_EVERY = SECOND;
 const ERROR_BYTES = 16_000;
 /** A start that is older than this when it is picked up was cut short by a crash. */
 const STALE_START_SECONDS = 5;
+const GONE =
+  "Its machine was gone when the server came back to it, with all that had not been fetched.";
 const NO_SANDBOX =
   "It was to run in a sandbox, but the server has none now, so it was not started. " +
   "run_calculation asks anew.";
@@ -67,7 +69,7 @@ export class Execution {
       }
       await this.markRunning(folder.machine.hardware);
     }
-    if (!folder) throw new MachineLostError("The machine is gone.");
+    if (!folder) throw new MachineLostError(GONE);
 
     const exit = await this.follow(folder);
     const latest = await this.record.read();
