@@ -8,14 +8,18 @@ from __future__ import annotations
 
 import importlib
 import json
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .files import Files
-from .processes import Processes
-from .watch import Watcher
+if sys.platform != "win32":
+    from .files import Files
+    from .processes import Processes
+    from .watch import Watcher
+
+assert sys.platform != "win32"
 
 _MEDIA_TYPE = "application/vnd.colab-gate+json"
 _POLL_MILLISECONDS = 500

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from pathlib import Path
 
-from .files import Files
-from .processes import Processes
+if sys.platform != "win32":
+    from .files import Files
+    from .processes import Processes
+
+assert sys.platform != "win32"
 
 _GROWING = ("stdout.log", "stderr.log", "progress.json")
 _FINAL = (*_GROWING, "job.json", "result.json", "exit.json")

@@ -105,7 +105,8 @@ export class JupyterServer {
     for (const began = performance.now(); performance.now() - began < START_TIMEOUT_MS;) {
       await sleep(25);
       if (!this.isAlive()) break;
-      const info = existsSync(runtime) && readdirSync(runtime).find((name) => /\.json$/.test(name));
+      const info =
+        existsSync(runtime) && readdirSync(runtime).find((name) => name.endsWith(".json"));
       const port = info && /"port": (\d+),/.exec(readFileSync(join(runtime, info), "utf8"))?.[1];
       const url = `http://127.0.0.1:${port}`;
       if (port && (await fetch(`${url}/api`).then((reply) => reply.text(), String)).includes("{")) {

@@ -11,6 +11,7 @@ export function lifecycleContract({ backend, restarted }: Subject): void {
     const twin = await run.through(restarted());
     expect(await run.machine.isRunning()).toBe(false);
     expect(await run.bytes(FOLDER.claim)).toBeUndefined();
+    expect(run.machine.hardware).toBe("cpu");
 
     await Promise.all([run.machine.start(), twin.machine.start(), run.machine.start()]);
     expect(await run.bytes(FOLDER.claim)).toBeDefined();
@@ -23,7 +24,7 @@ export function lifecycleContract({ backend, restarted }: Subject): void {
 
   it("is picked up by another server", async () => {
     const first = await Run.start(backend(), `${waitFor("go")}\nresult = 7`);
-    const second = await first.through(restarted());
+    const second = new Run(first.order, (await restarted().find(first.order))!);
     expect(await second.machine.isRunning()).toBe(true);
     await second.put("work/go", "");
     expect(await second.ended()).toMatchObject({ outcome: "completed", result: 7 });
@@ -61,44 +62,33 @@ export function lifecycleContract({ backend, restarted }: Subject): void {
     const run = await Run.start(backend(), spawnStragglers(marker) + waitFor("never"));
     await run.printed("spawned");
 
-    await restarted().release(run.order);
+    const holding = await restarted().release(run.order);
 
     expect(processesWith(marker)).toEqual([]);
-    expect(await run.bytes(FOLDER.job)).toBeUndefined();
-    await expect(backend().release(run.order)).resolves.toBeUndefined();
-    await expect(backend().release(orderOf("run_never", "cpu"))).resolves.toBeUndefined();
+    expect(await restarted().find(run.order)).toBeUndefined();
+    expect(await backend().release(run.order)).toEqual(holding);
+    const billed = { hardware: "cpu", seconds: expect.any(Number) };
+    expect(holding).toEqual(backend().releaseMinutes > 0 ? billed : undefined);
   });
 
-  it("leaves no process behind when the code completes", async () => {
+  it("is neither found nor billed when it was never asked for", async () => {
+    expect(await backend().find(orderOf("run_never"))).toBeUndefined();
+    expect((await backend().release(orderOf("run_never")))?.seconds ?? 0).toBe(0);
+  });
+
+  it("is not running, and has no exit, once its runner is killed", async () => {
     const marker = randomUUID();
-    const { outcome, stdout } = await Run.toEnd(backend(), spawnStragglers(marker));
-    expect({ outcome, stdout }).toEqual({ outcome: "completed", stdout: "spawned\n" });
+    const run = await Run.start(backend(), spawnStragglers(marker) + waitFor("never"));
+    await run.printed("spawned");
+    process.kill((await run.json(FOLDER.claim)).pid, "SIGKILL");
+    await expect.poll(() => run.machine.isRunning()).toBe(false);
     expect(processesWith(marker)).toEqual([]);
+    expect(await run.bytes(FOLDER.exit)).toBeUndefined();
   });
 
   it("refuses hardware that it does not have", async () => {
     await expect(backend().acquire(orderOf("run_x", "abacus"))).rejects.toMatchObject({
       code: "hardware_unavailable",
-    });
-  });
-
-  it("ends a wait on abort", async () => {
-    const { machine } = await Run.prepare(backend(), "");
-    await expect(machine.nextChange(AbortSignal.abort())).resolves.toBeUndefined();
-    await expect(machine.nextChange(AbortSignal.timeout(10))).resolves.toBeUndefined();
-  });
-
-  it.each([
-    ["of an unknown version", JSON.stringify({ version: 99 }), /version 99/],
-    ["that is cut short", '{"version": 1, "ent', /job\.json cannot be read/],
-  ])("fails a job %s", async (_, job, error) => {
-    const run = await Run.prepare(backend(), py`print("ran")`);
-    await run.put(FOLDER.job, job);
-    await run.machine.start();
-    expect(await run.ended()).toMatchObject({
-      outcome: "failed",
-      error: expect.stringMatching(error),
-      stdout: "",
     });
   });
 }

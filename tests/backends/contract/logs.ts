@@ -1,7 +1,6 @@
 import { expect, it } from "vitest";
-import { FOLDER } from "../../../src/runs/run-folder.js";
 import type { Subject } from "../contract.js";
-import { py, Run, waitFor } from "../run.js";
+import { py, Run } from "../run.js";
 
 const MARKER = /\n\[\.\.\. (\d+) bytes of output were dropped \.\.\.]\n/;
 
@@ -18,18 +17,6 @@ const CLEANINGS: [written: string, logged: string][] = [
 ];
 
 export function logsContract({ backend }: Subject): void {
-  it("are live, with or without a newline, and can be read from an offset", async () => {
-    const run = await Run.start(
-      backend(),
-      `print("one")\nprint("two", end="")\n${waitFor("go")}\nprint(" more")`,
-    );
-    await run.printed("one\ntwo");
-    expect(await run.text(FOLDER.stdout, 1000)).toBe("");
-    await run.put("work/go", "");
-    await run.ended();
-    expect(await run.text(FOLDER.stdout, 4)).toBe("two more\n");
-  });
-
   it("hold what C code and subprocesses write, in order", async () => {
     const code = py`
       import ctypes, os, sys

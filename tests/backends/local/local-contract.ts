@@ -18,14 +18,6 @@ export function localContract(gate: ReturnType<typeof temporaryGate>): void {
   }
 
   describe("the runner", () => {
-    it("takes the code with it when it is killed, and the run is lost", async () => {
-      const { run, marker, claim } = await startWithStragglers();
-      process.kill(claim.pid, "SIGKILL");
-      await expect.poll(() => run.machine.isRunning()).toBe(false);
-      expect(processesWith(marker)).toEqual([]);
-      expect(await run.bytes(FOLDER.exit)).toBeUndefined();
-    });
-
     it("goes on when its guard is killed", async () => {
       const { run, marker, claim } = await startWithStragglers();
       process.kill(claim.guard_pid, "SIGKILL");
