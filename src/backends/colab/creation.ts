@@ -1,0 +1,185 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import { setTimeout as pause } from "node:timers/promises";
+import { isoTime, SECOND } from "../../base/clock.js";
+import { GateError } from "../../base/errors.js";
+import { MachineLostError, type MachineOrder, NotNowError } from "../../runs/backend.js";
+import { REPEAT_PAUSES } from "./api.js";
+import type { Catalogue, Offers } from "./catalogue.js";
+import { endOf, original } from "./operations.js";
+import type { Parts } from "./parts.js";
+import { amend, type Attempt, retire, type RuntimeRecord } from "./records.js";
+import {
+  ApiError,
+  DENYLISTED,
+  noCapacity,
+  reasonOf,
+  type Refusal,
+  refusalOfCall,
+  refusalOfCreate,
+  RPC,
+} from "./refusals.js";
+import type { Operation, SpecKey, Status } from "./replies.js";
+
+const CREATE_PATIENCE = 200 * SECOND;
+
+export function closedOrder(): MachineLostError {
+  return new MachineLostError("The run's Colab runtime is gone, and a run never gets a second.");
+}
+
+/** Sees to it that an order has its one runtime. It goes by the record, so it can be repeated. */
+export class Creation {
+  constructor(
+    private readonly parts: Parts,
+    private readonly catalogue: Catalogue,
+    private readonly version: string | undefined,
+    private readonly order: MachineOrder,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** The attempt that made the runtime. */
+  async run(): Promise<Attempt> {
+    const refusals = new Map<string, Refusal>();
+    for (;;) {
+      const { attempt: resumed } = stillOpen(await this.parts.records.get(this.order));
+      if (resumed?.wasMade) return resumed;
+      const { attempt, isNew } = resumed
+        ? { attempt: resumed, isNew: false }
+        : await this.begin(...(await this.nextChoice(refusals)));
+      const refusal = await this.carryOut(attempt, isNew);
+      const edit = refusal
+        ? retire(attempt, this.parts.clock.now())
+        : amend(attempt, { wasMade: true });
+      await this.parts.records.save(this.order, edit);
+      if (refusal?.isForAllHardware) throw refusal.error;
+      if (refusal) refusals.set(attempt.hardware, refusal);
+    }
+  }
+
+  private async nextChoice(refusals: ReadonlyMap<string, Refusal>): Promise<[string, SpecKey]> {
+    const offers = await this.catalogue.offering(this.order.hardware).catch((error: unknown) => {
+      throw refusalOfCall(error)?.error ?? error;
+    });
+    for (const name of this.order.hardware) {
+      const spec = offers.get(name);
+      if (spec && !refusals.has(name)) return [name, spec];
+    }
+    const busy = [...refusals].filter(([, { error }]) => error instanceof NotNowError);
+    if (busy.length > 0) throw noCapacity(busy.map(([name]) => name));
+    throw [...refusals.values()][0]?.error ?? notOffered(this.order.hardware, offers);
+  }
+
+  private async begin(
+    hardware: string,
+    spec: SpecKey,
+  ): Promise<{ attempt: Attempt; isNew: boolean }> {
+    this.checkMaySend();
+    const attempt: Attempt = {
+      runtimeId: `colab-gate-${randomBytes(10).toString("hex")}`,
+      requestId: randomUUID(),
+      hardware,
+      spec,
+      version: this.version,
+      askedAt: this.parts.clock.now(),
+    };
+    const { giveBackAt } = this.order;
+    const saved = await this.parts.records.save(this.order, (record) =>
+      record.attempt || record.isClosed ? record : { ...record, giveBackAt, attempt },
+    );
+    const { attempt: chosen = attempt } = stillOpen(saved);
+    return { attempt: chosen, isNew: chosen.runtimeId === attempt.runtimeId };
+  }
+
+  private async carryOut(attempt: Attempt, isNew: boolean): Promise<Refusal | undefined> {
+    const answer = attempt.operation
+      ? { name: attempt.operation, done: false }
+      : await this.send(attempt, isNew);
+    if ("isForAllHardware" in answer) return answer;
+    if (!answer.done && !attempt.operation) {
+      await this.parts.records.note(this.order, amend(attempt, { operation: answer.name }));
+    }
+    const patience = { ms: CREATE_PATIENCE, signal: this.signal };
+    const status = await endOf(this.parts, attempt, answer, patience);
+    await this.tellIfBlocked(status);
+    return status && refusalOfCreate(status, attempt.hardware);
+  }
+
+  /** A call is never cut short by the signal: its answer is what lets a release be certain. */
+  private async send(attempt: Attempt, isNew: boolean): Promise<Operation | Refusal> {
+    let mayExist = !isNew;
+    for (let repeats = 0; ; repeats++) {
+      try {
+        this.checkMaySend();
+        return await this.parts.api.create(attempt);
+      } catch (error) {
+        if (!(error instanceof ApiError && error.isInconclusive)) {
+          return await this.afterRefusedCall(attempt, error, mayExist);
+        }
+        mayExist = true;
+        const delay = REPEAT_PAUSES[repeats];
+        if (delay === undefined) throw error;
+        await pause(delay);
+      }
+    }
+  }
+
+  private async afterRefusedCall(
+    attempt: Attempt,
+    error: unknown,
+    mayExist: boolean,
+  ): Promise<Operation | Refusal> {
+    const { api, records, clock } = this.parts;
+    const { httpStatus, status }: Partial<ApiError> = error instanceof ApiError ? error : {};
+    if (httpStatus === 409 && status?.status === "ALREADY_EXISTS") {
+      return { done: true, error: { ...status, code: RPC.alreadyExists } };
+    }
+    await this.tellIfBlocked(status);
+    const refusal = refusalOfCall(error, attempt.hardware);
+    if (!mayExist) {
+      if (refusal) return refusal;
+      await records.note(this.order, retire(attempt, clock.now()));
+      throw error;
+    }
+    // This refusal says nothing of an earlier sending, whose runtime may be the very cause of it.
+    if (!refusal || httpStatus === undefined || httpStatus === 429) throw error;
+    const operations = await api.operationsOf(attempt.runtimeId);
+    const earlier = original(operations);
+    if (earlier) return earlier;
+    if (await api.runtime(attempt.runtimeId)) return { done: true };
+    if (operations) return refusal;
+    throw refusal.error instanceof GateError ? refusal.error : error;
+  }
+
+  private checkMaySend(): void {
+    this.signal.throwIfAborted();
+    if (this.parts.clock.now() < this.order.giveBackAt) return;
+    throw new GateError(
+      "backend_unavailable",
+      "The run's time was over before Colab had a runtime for it. Ask for the run again.",
+    );
+  }
+
+  private async tellIfBlocked(status: Status | undefined): Promise<void> {
+    if (!status || reasonOf(status) !== DENYLISTED) return;
+    await this.parts.alert(this.order.tenant, {
+      id: `colab-blocked-${isoTime(this.parts.clock.now()).slice(0, 10)}`,
+      title: "Google has blocked the account from Colab",
+      text:
+        "Google refuses every runtime, for suspected abuse, so runs on Colab fail. " +
+        "Open Colab with that account to see Google's notice and to appeal.",
+    });
+  }
+}
+
+function stillOpen(record: RuntimeRecord): RuntimeRecord {
+  if (record.isClosed) throw closedOrder();
+  return record;
+}
+
+function notOffered(wanted: readonly string[], offers: Offers): GateError {
+  return new GateError(
+    "hardware_unavailable",
+    `Colab does not offer ${wanted.join(" or ")} to this Google account. ` +
+      `Ask for what it offers (${[...offers.keys()].join(", ") || "nothing"}), ` +
+      "or have the admin check the Colab plan and its units.",
+  );
+}
