@@ -1,6 +1,7 @@
 """The text of the cell that the server executes, followed by a call of `boot`."""
 
 import base64
+import importlib
 import json
 import os
 import sys
@@ -17,9 +18,7 @@ def boot(contents_path: str, bundle: str) -> None:
     if not code.exists():  # Otherwise a runner may be using it.
         _unpack(bundle, code)
     sys.path.insert(0, str(code))
-    from remote.keeper import Keeper
-
-    Keeper(folder).serve()
+    importlib.import_module("remote.keeper").Keeper(folder).serve()
 
 
 def _find_folder(contents_path: str) -> Path:

@@ -22,7 +22,7 @@ if sys.platform != "win32":
 assert sys.platform != "win32"
 
 _MEDIA_TYPE = "application/vnd.colab-gate+json"
-_POLL_MILLISECONDS = 500
+_POLL_MILLISECONDS = 100
 
 
 class Keeper:
@@ -48,10 +48,10 @@ class Keeper:
         }
 
     def serve(self) -> None:
-        """Until the kernel is interrupted, as it is before a restart or a shutdown."""
+        """Until the kernel is interrupted or told to shut down."""
         socket = self._kernel.stdin_socket
         try:
-            while True:
+            while not self._kernel.shell.exit_now:
                 if socket.poll(_POLL_MILLISECONDS):
                     self._take(self._kernel.session.recv(socket)[1])
         except KeyboardInterrupt:

@@ -4,15 +4,15 @@ import { GateError, messageOf } from "../../base/errors.js";
 import { MachineLostError } from "../../runs/backend.js";
 import { JupyterApi } from "./api.js";
 import { cellFor } from "./cell.js";
-import type { JupyterHost } from "./host.js";
-import { Place } from "./place.js";
+import type { JupyterAddress, JupyterHost } from "./host.js";
+import { Place, type Session } from "./place.js";
 import type { Action, Arguments, Value } from "./protocol.js";
 import { KernelSocket, SilenceError } from "./socket.js";
 import type { Timing } from "./timing.js";
 
 const HELLO_EVERY = 200;
-/** A busy kernel is taken to be running our cell, until it has been quiet for this long. */
-const BUSY_KERNEL_GRACE = 2 * SECOND;
+const EXECUTE_EVERY = 3 * SECOND;
+const SILENCES_PER_KERNEL = 2;
 const ASK_ATTEMPTS = 4;
 
 /**
@@ -33,6 +33,7 @@ export class Link {
   private readonly news = new EventEmitter().setMaxListeners(0);
   private socket: KernelSocket | undefined;
   private trouble: unknown;
+  private silences = 0;
 
   constructor(
     private readonly host: JupyterHost,
@@ -136,21 +137,31 @@ export class Link {
       this.makesFolder ? this.place.makeFolderAt(address) : undefined,
     ]);
     this.makesFolder = false;
-    const { request } = this.timing;
-    const socket = await KernelSocket.connect(address, kernel.id, request, this.life.signal);
-    const grace = kernel.execution_state === "busy" ? BUSY_KERNEL_GRACE : 0;
-    const execution = setTimeout(() => socket.execute(cell), grace);
     try {
-      await socket.greet(request, HELLO_EVERY);
+      const socket = await this.reach(address, kernel, cell);
+      this.silences = 0;
       return socket;
     } catch (error) {
-      socket.drop(new Error(messageOf(error)));
       // A kernel that hangs is replaced. The run does not depend on it.
-      if (error instanceof SilenceError) await this.place.endSessions();
+      if (error instanceof SilenceError && ++this.silences % SILENCES_PER_KERNEL === 0) {
+        await this.place.endSessions();
+      }
       throw error;
-    } finally {
-      clearTimeout(execution);
     }
+  }
+
+  private async reach(
+    address: JupyterAddress,
+    kernel: Session["kernel"],
+    cell: string,
+  ): Promise<KernelSocket> {
+    const { request, silence } = this.timing;
+    const socket = await KernelSocket.connect(address, kernel.id, request, this.life.signal);
+    // A busy kernel is likely running the cell already. One that restarts can lose it.
+    if (kernel.execution_state !== "busy") socket.execute(cell);
+    const repeat = setInterval(() => socket.execute(cell), EXECUTE_EVERY);
+    await socket.greet(silence, HELLO_EVERY).finally(() => clearInterval(repeat));
+    return socket;
   }
 
   /** The next question is asked only after an answer, so nothing piles up on either side. */

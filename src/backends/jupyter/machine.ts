@@ -65,18 +65,16 @@ export class JupyterMachine implements Machine {
 
   /** Stops the run, and deletes its folder and its kernel. */
   async remove(): Promise<void> {
-    try {
-      if (this.current?.state || (await this.exists())) {
-        if (this.current?.ending) this.connect(false);
-        // The folder goes first: whoever else holds the machine then makes no new kernel.
-        await this.link.ask("remove", {});
-      }
-    } catch (error) {
-      if (!(error instanceof MachineLostError)) throw error;
-    } finally {
-      await this.close();
+    const place = this.place();
+    const isConnected = this.current?.state !== undefined;
+    if (!isConnected) await this.close();
+    if (isConnected || (await place.hasFolder())) {
+      // An empty one is removed without a kernel, which may be unable to start. Either way the
+      // folder goes first: whoever else holds the machine then makes no new kernel.
+      const isEmpty = !isConnected && (await place.isFolderEmpty());
+      await (isEmpty ? place.removeEmptyFolder() : this.removeThroughCell());
     }
-    await this.place().endSessions();
+    await place.endSessions();
   }
 
   async put(path: string, content: Readable): Promise<void> {
@@ -150,6 +148,17 @@ export class JupyterMachine implements Machine {
   async stop(): Promise<void> {
     this.wasStopped = true;
     await this.link.ask("stop", {});
+  }
+
+  private async removeThroughCell(): Promise<void> {
+    const link = this.current?.ending ? this.connect(false) : this.link;
+    try {
+      await link.ask("remove", {});
+    } catch (error) {
+      if (!(error instanceof MachineLostError)) throw error;
+    } finally {
+      link.close();
+    }
   }
 
   private get link(): Link {

@@ -49,6 +49,17 @@ export class Place {
     }
   }
 
+  /** Then no cell has ever worked in it. */
+  async isFolderEmpty(): Promise<boolean> {
+    const path = `api/contents/${encodePath(this.folder)}`;
+    const reply = await this.api.call({ method: "GET", path });
+    return z.object({ content: z.array(z.unknown()) }).parse(reply).content.length === 0;
+  }
+
+  async removeEmptyFolder(): Promise<void> {
+    await this.api.call({ method: "DELETE", path: `api/contents/${encodePath(this.folder)}` });
+  }
+
   /** Jupyter answers with the path's session if it has one, and otherwise starts a kernel. */
   async sessionAt(address: JupyterAddress): Promise<Session> {
     const kernel = { name: "python3" };
