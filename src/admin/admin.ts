@@ -80,7 +80,10 @@ async function gateStatus(parts: AdminParts, tenant: string): Promise<GateStatus
       }),
     ),
     problems: [
-      ...compute.backends.flatMap(({ problem }) => problem ?? []),
+      // Colab that was never set up is no problem to those who do not use it.
+      ...compute.backends
+        .filter(({ name }) => name !== "colab" || compute.default_backend === name)
+        .flatMap(({ problem }) => problem ?? []),
       ...(fault ? [`The store's last write failed: ${fault}`] : []),
       ...troubles.map(
         ({ work, failures, error }) => `${work} has failed ${plural(failures, "time")}: ${error}`,

@@ -8,6 +8,7 @@ import { formatBytes } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
 import { knownKeys } from "../config/keys.js";
 import { callServer, findServer, refusalIn } from "../server/client.js";
+import { ensureServer } from "../server/launcher.js";
 import { CALL_ID_HEADER, FOLDER_HEADER } from "../server/protocol.js";
 import { readServerFile, type ServerFile } from "../server/server-file.js";
 import { notRunning } from "./admin-client.js";
@@ -23,10 +24,19 @@ export interface ToolReply<Data> {
 
 /**
  * The home's server as the agent of the working folder reaches it, with only the agent key.
- * Calls ride out restarts but start no server, which would undo `stop`.
+ * Calls ride out restarts, and never undo a `stop`.
  */
 export class AgentClient {
-  private constructor(private readonly context: Context) {}
+  private constructor(
+    private readonly context: Context,
+    private readonly restartsAfterCrash = false,
+  ) {}
+
+  /** Starts the server if need be, and again if it crashes. */
+  static async starting(context: Context): Promise<AgentClient> {
+    await ensureServer(context.home, context.environment);
+    return new AgentClient(context, true);
+  }
 
   static async connect(context: Context): Promise<AgentClient> {
     if (!(await findServer(context.home))) throw new Error(notRunning(context));
@@ -90,7 +100,11 @@ export class AgentClient {
       const keys = knownKeys(home, environment, "agent");
       const answer = server && (await send(server, keys).catch(() => undefined));
       if (answer && answer.status !== 503) return answer;
-      if (tries === 1) warn("The server is not running. Waiting for it to be started.");
+      // A stop removes the file, and a crash leaves it.
+      if (this.restartsAfterCrash && !server && existsSync(home.serverFile)) {
+        warn("The server has crashed. Starting it again.");
+        await ensureServer(home, environment);
+      } else if (tries === 1) warn("The server is not running. Waiting for it to be started.");
       await sleep(RECONNECT_MS);
     }
   }
@@ -104,6 +118,7 @@ export function runPath(id: string): string {
 const COMMAND_WORDS: Readonly<Record<string, string>> = {
   "list_tasks for each task's latest run": "`colab-gate runs`",
   list_pending_requests: "`colab-gate requests`",
+  "call upload_code again": "run it again",
   cancel_run: "`colab-gate cancel`",
   execution_params: "--param",
   max_minutes: "--max-minutes",

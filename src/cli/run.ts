@@ -1,5 +1,4 @@
 import { hasEnded } from "../runs/status.js";
-import { ensureServer } from "../server/launcher.js";
 import type { RunPosition } from "../server/file-routes.js";
 import { AgentClient, runPath } from "./agent-client.js";
 import type { Context, ListingOptions } from "./context.js";
@@ -40,11 +39,13 @@ export async function run(
   process.exitCode = 1;
   const execution_params = readParams(options.param ?? [], warn);
   const upload = await readUpload(path, options);
-  const client = await startAndConnect(context);
+  const client = await AgentClient.starting(context);
+  const ignored = ignoredSettings(context);
+  if (ignored) warn(ignored);
 
   let parting = "Interrupted. `colab-gate runs` shows whether the run was made.";
   onInterruption(() => warn(parting));
-  const { data: submitted } = await submit(client, upload, {
+  const { data: submitted, message } = await submit(client, upload, {
     execution_params,
     args,
     hardware: options.hardware,
@@ -55,6 +56,7 @@ export async function run(
   });
   const id = submitted.run_id;
   parting = `The run goes on. ${howToFollow(id)}`;
+  if (message.startsWith("An earlier call")) warn("The same run was already asked for:");
   await announce(client, submitted);
 
   if (options.detach && !hasEnded(submitted.status)) {
@@ -68,14 +70,6 @@ export async function run(
   if (options.json) return printJson(state);
   const hasJustBeenShown = state.error && state.stderr?.includes(state.error.trim());
   print(describeEnding(id, hasJustBeenShown ? { ...state, error: null } : state));
-}
-
-async function startAndConnect(context: Context): Promise<AgentClient> {
-  const { home, environment } = context;
-  await ensureServer(home, environment);
-  const ignored = ignoredSettings(context);
-  if (ignored) warn(ignored);
-  return AgentClient.patient(context);
 }
 
 async function announce(client: AgentClient, submitted: Submitted): Promise<void> {

@@ -42,7 +42,10 @@ function describe(server: ServerStatus): string {
         admins.map((it) => `${it.address} (${it.channel})`).join(", ") ||
           "none: no channel is set up",
       ],
-      ...server.backends.map(({ name, about }) => ["Backend", `${name}. ${about}`]),
+      ...server.backends.map(({ name, about, problem }) => [
+        "Backend",
+        `${name}. ${problem ?? about}`,
+      ]),
       ["Requests", `${server.pending_requests} pending`],
       ["Runs", `${runs.running} running, ${runs.queued} queued, ${runs.awaiting_approval} held`],
       ["Timers", `${server.active_timers} active`],

@@ -74,6 +74,8 @@ export function fileRoutes(parts: { store: Store; blobs: Blobs; outputs: RunOutp
         const message = `Run ${id} has no file "${oneLine(name)}". /runs/${id}/files lists them.`;
         throw new GateError("not_found", message);
       }
+      // Once the headers are out, a file that is gone could only be told by hanging up.
+      await blobs.read(TENANT, file, { offset: 0, length: Math.min(file.bytes, 1) });
       return attachment(c, name, file.bytes, blobs.open(TENANT, file));
     });
 }

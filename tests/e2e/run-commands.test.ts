@@ -192,6 +192,23 @@ describe("run", () => {
   );
 });
 
+describe("run, again", () => {
+  test("joins the same unfinished run, and starts a server that has crashed", async () => {
+    const witness = new Witness();
+    const script = join(folderWith({ "job.py": witness.code }), "job.py");
+    const { gate } = await install(FREE);
+    const id = (await gate.run(["run", script, "--detach"])).stdout.trim();
+    const run = watch(gate.spawn(["run", script]));
+    await expect.poll(() => run.stdout).toBe("before\n");
+    expect(run.stderr).toContain(`already asked for:\ncolab-gate: ${id} on local cpu`);
+    await gate.killServer();
+    witness.letGo();
+    expect(await run.closed).toEqual([0, null]);
+    expect(run.stdout).toContain(`before\nafter\n${id}: completed`);
+    expect(witness.starts()).toHaveLength(1);
+  });
+});
+
 describe("cancel", () => {
   test("ends a run, a request or a timer, and says when a request's run goes on", async () => {
     const script = join(folderWith({ "job.py": new Witness().code }), "job.py");
@@ -254,6 +271,8 @@ describe("download", () => {
       code: 1,
       stderr: expect.stringContaining("damaged"),
     });
+    fs.rmSync(stored);
+    expect((await download("--to", mine)).stderr).toContain("its log has the cause");
     expect(filesUnder(mine)).toEqual([join(mine, "a.txt")]);
   });
 

@@ -1,0 +1,139 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { describeWith } from "../backends/tools.js";
+import { ColabStandIn } from "../stand-ins/google/colab.js";
+import { OAuthStandIn } from "../stand-ins/google/oauth.js";
+import { SMTP_LOGIN } from "../stand-ins/inbox.js";
+import { hasJupyter } from "../stand-ins/jupyter-server.js";
+import { COMMAND, type Installation } from "../support/installation.js";
+import { install } from "./install.js";
+
+const asAdmin = (gate: Installation) => ({ COLAB_GATE_ADMIN_KEY: gate.key("admin") });
+
+/** Such as "ok home". */
+const verdicts = (stdout: string): string[] =>
+  [...stdout.matchAll(/^(ok|warning|FAILED) +(\w+)/gm)].map(([, how, part]) => `${how} ${part}`);
+
+async function installWithGoogle(settings: Record<string, string> = {}) {
+  const oauth = await OAuthStandIn.start();
+  const colab = await ColabStandIn.start({ isValidToken: (token) => oauth.isValid(token) });
+  onTestFinished(async () => {
+    await colab.close();
+    await oauth.close();
+  });
+  const { gate } = await install({ ...oauth.settings(), ...colab.settings(), ...settings });
+  await gate.serve();
+  return { gate, oauth, colab };
+}
+
+describe("doctor", () => {
+  test("starts the server, passes what works without sending a mail, and notices new settings", async () => {
+    const { gate, inbox, settings } = await install();
+    const { code, stdout } = await gate.run(["doctor"]);
+    expect(verdicts(stdout).filter((verdict) => !verdict.endsWith("home"))).toEqual([
+      "ok settings",
+      "ok server",
+      "ok python",
+      "warning sandbox",
+      "warning colab",
+      "ok email",
+    ]);
+    expect(code).toBe(0);
+    expect(inbox.mails).toEqual([]);
+
+    gate.writeSettings({ ...settings, COLAB_GATE_BUDGET_UNITS_PER_DAY: "5" });
+    expect((await gate.run(["doctor"])).stdout).toMatch(
+      /warning +server .*COLAB_GATE_BUDGET_UNITS_PER_DAY.*colab-gate stop/,
+    );
+  });
+
+  test("names each broken part with its fix and without its secret, and exits with 1", async () => {
+    const { gate, inbox, settings } = await install({ COLAB_GATE_MAX_PARALLEL_RUNS: "many" });
+    expect(await gate.run(["doctor"])).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/FAILED +settings +COLAB_GATE_MAX_PARALLEL_RUNS must be/),
+    });
+
+    const mended = { ...settings, COLAB_GATE_MAX_PARALLEL_RUNS: "2" };
+    gate.writeSettings({ ...mended, COLAB_GATE_PORT: String(inbox.port) });
+    expect((await gate.run(["doctor"])).stdout).toMatch(/FAILED +server .*Change COLAB_GATE_PORT/);
+
+    gate.writeSettings({
+      ...mended,
+      COLAB_GATE_BACKEND: "colab",
+      COLAB_GATE_PYTHON: join(gate.home, "no-python"),
+      SMTP_USERNAME: "nobody@example.com",
+    });
+    const { code, stdout } = await gate.run(["doctor"]);
+    expect(code).toBe(1);
+    expect(stdout).toMatch(/FAILED +python .*COLAB_GATE_PYTHON/);
+    expect(stdout).toMatch(/FAILED +colab .*colab-gate login/);
+    expect(stdout).toMatch(/FAILED +email .*SMTP_PASSWORD/);
+    expect(stdout).not.toContain(SMTP_LOGIN.pass);
+  });
+
+  test("promise 1: takes no runtime without --live, nor with it for a shell that is not the admin's", async () => {
+    const { gate, oauth, colab } = await installWithGoogle();
+    expect(verdicts((await gate.run(["doctor"])).stdout)).toContain("ok colab");
+    expect((await gate.run(["doctor", "--live", "--yes"])).code).toBe(2);
+    expect((await gate.run(["doctor", "--live"], asAdmin(gate), "y\n")).code).toBe(2);
+    const guessed = { COLAB_GATE_ADMIN_KEY: gate.key("agent") };
+    expect((await gate.run(["doctor", "--live", "--yes"], guessed)).code).toBe(1);
+
+    oauth.revoke();
+    oauth.expireAccessTokens();
+    const { stdout } = await gate.run(["doctor", "--live", "--yes"], asAdmin(gate));
+    expect(stdout).toMatch(/FAILED +colab .*colab-gate login[^]*FAILED +live/);
+    expect(colab.created).toEqual([]);
+  });
+});
+
+describeWith("jupyter_server", hasJupyter, "doctor --live", () => {
+  test("runs one line on the cheapest runtime within the ceiling, and releases it", async () => {
+    const { gate, colab } = await installWithGoogle({ COLAB_GATE_AUTO_APPROVE_UNITS: "0" });
+    const { code, stdout } = await gate.run(["doctor", "--live", "--yes"], asAdmin(gate));
+    expect(stdout).toMatch(/ok +live +One line ran on Python 3.*estimated.*The VM was released/);
+    expect(code).toBe(0);
+    expect(colab.created).toHaveLength(1);
+    expect(colab.runtimes()).toEqual([]);
+
+    const { runs } = await gate.admin().get("/runs");
+    expect(runs).toMatchObject([{ backend: "colab", hardware: "cpu", status: "completed" }]);
+    const shown = Number(/ceiling is an estimated ([\d.]+)/.exec(stdout)![1]);
+    expect(shown).toBeCloseTo(runs[0].ceiling_units, 3);
+    expect((await gate.run(["spend"])).stdout).toMatch(/Balance .* on colab[^]*colab cpu +1 /);
+  });
+
+  test.skipIf(process.platform === "win32")(
+    "asks in a terminal, where no answer is a no",
+    async () => {
+      const { gate, colab } = await installWithGoogle();
+      const answer = async (typed: string): Promise<string> => {
+        const inTerminal = ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", process.execPath];
+        const child = spawn("python3", [...inTerminal, COMMAND, "doctor", "--live"], {
+          env: gate.environment(),
+        });
+        let screen = "";
+        child.stdout.on("data", (chunk) => (screen += chunk));
+        await expect.poll(() => screen).toContain("[y/N]");
+        child.stdin.write(typed);
+        await once(child, "close");
+        return screen;
+      };
+      expect(await answer("\r")).toContain("No runtime was taken");
+      expect(colab.created).toEqual([]);
+      expect(await answer("y\r")).toContain("The VM was released");
+    },
+  );
+
+  test("fails when the VM is not confirmed gone", async () => {
+    const { gate, colab } = await installWithGoogle();
+    colab.failNext("delete", { status: 403, times: 1000 });
+    expect(await gate.run(["doctor", "--live", "--yes"], asAdmin(gate))).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/FAILED +live .*NOT confirmed released/),
+    });
+  });
+});
