@@ -46,8 +46,9 @@ async function loadAuth(): Promise<typeof auth> {
 function withoutSecrets(error: unknown): Error {
   const { response } = error as { response?: { status: number; data?: { error?: unknown } } };
   if (!response) {
-    const code = /^\w{1,40}$/.exec(String(codeOf(error) ?? ""))?.[0] ?? "no answer";
-    return new Error(`Google's sign-in service cannot be reached (${code}). Check the network.`);
+    const code = codeOf(error);
+    const cause = typeof code === "string" ? code : "no answer";
+    return new Error(`Google's sign-in service cannot be reached (${cause}). Check the network.`);
   }
   const reason = REFUSALS.find((each) => each === response.data?.error);
   if (reason && response.status < 500 && response.status !== 429) return new Refusal(reason);
