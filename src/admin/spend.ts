@@ -78,7 +78,7 @@ async function chargesOfMonth(
     const day = calendar.format(at);
     if (day < month) break;
     if (type !== "run.finished") continue;
-    const run = await mustGet(reader, runs, String(data.run_id));
+    const run = await mustGet(reader, runs, data.run_id as string);
     if (!run.usage?.seconds) continue;
     charges.push({ day, backend: run.spec.backend, hardware: hardwareOf(run), ...run.usage });
   }

@@ -120,13 +120,14 @@ const COMMAND_WORDS: Readonly<Record<string, string>> = {
   list_pending_requests: "`colab-gate requests`",
   "call upload_code again": "run it again",
   cancel_run: "`colab-gate cancel`",
+  "`hardware`": "--hardware",
   execution_params: "--param",
   max_minutes: "--max-minutes",
   high_memory: "--high-memory",
 };
 
 /** The server words its next steps for a caller of tools. */
-function inCommandWords(message: string): string {
+export function inCommandWords(message: string): string {
   return Object.entries(COMMAND_WORDS).reduce(
     (worded, [tool, command]) => worded.replaceAll(tool, command),
     message,

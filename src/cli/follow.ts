@@ -4,7 +4,7 @@ import { visible } from "../base/text.js";
 import type { LogName } from "../runs/run.js";
 import { hasEnded, type RunStatus } from "../runs/status.js";
 import type { RunPosition } from "../server/file-routes.js";
-import { type AgentClient, runPath } from "./agent-client.js";
+import { type AgentClient, inCommandWords, runPath } from "./agent-client.js";
 import { warn } from "./output.js";
 import { meter, ProgressLine, writeLog } from "./screen.js";
 
@@ -84,7 +84,7 @@ export async function follow(
       return position.status;
     }
     if (shows.progress) {
-      if (position.delay && position.delay !== before?.delay) warn(position.delay);
+      if (position.delay && position.delay !== before?.delay) warn(inCommandWords(position.delay));
       const seconds = Math.floor((performance.now() - startedAt) / 1000);
       line.show(describe(position), `${formatSeconds(seconds)}:`);
     }

@@ -13,7 +13,7 @@ interface RunsOptions extends ListingOptions {
 export async function runs(context: Context, { limit, status, json }: RunsOptions): Promise<void> {
   const client = await AdminClient.connect(context);
   const query = new URLSearchParams({ limit: String(limit), ...(status && { status }) });
-  const listing = await client.get<{ runs: RunSummary[] }>(`/runs?${query}`);
+  const listing = await client.get<{ runs: RunSummary[] }>(`/runs?${query.toString()}`);
   if (json) return printJson(listing);
   if (listing.runs.length === 0)
     return print(status ? `No run is ${status}.` : "There are no runs yet.");

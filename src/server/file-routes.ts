@@ -115,7 +115,9 @@ function readOnDemand(content: AsyncIterable<Uint8Array>): ReadableStream<Uint8A
         if (done) controller.close();
         else controller.enqueue(value);
       },
-      cancel: async () => void (await chunks.return?.()),
+      async cancel() {
+        await chunks.return?.();
+      },
     },
     { highWaterMark: 0 },
   );

@@ -55,7 +55,8 @@ describe("--param", () => {
   ])("reads x=%s", (text, value, warning) => {
     const warnings: string[] = [];
     expect(readParams([`x=${text}`], (it) => warnings.push(it))).toEqual({ x: value });
-    expect(warnings).toEqual(warning ? [expect.stringContaining(warning)] : []);
+    expect(warnings).toHaveLength(warning ? 1 : 0);
+    expect(warnings.join()).toContain(warning);
   });
 
   test.each([
