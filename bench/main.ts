@@ -1,7 +1,9 @@
-// `npm run bench` runs both parts; `npm run bench -- baseline` or `-- history` runs one.
+// `npm run bench` runs every part; `npm run bench -- colab history` runs those that it names.
 import { cpus } from "node:os";
 import { againstBareServer } from "./baseline.js";
+import { againstStandIn } from "./colab.js";
 import { againstShortHistory } from "./history.js";
+import { againstPapermill } from "./notebook.js";
 import { cleanUp } from "./servers.js";
 
 const PARTS = {
@@ -10,6 +12,8 @@ const PARTS = {
     run: againstBareServer,
   },
   history: { title: "With 100,000 finished runs, against 100", run: againstShortHistory },
+  colab: { title: "On the stand-in for Colab", run: againstStandIn },
+  notebook: { title: "A notebook, against papermill", run: againstPapermill },
 };
 
 const chosen = process.argv.slice(2);

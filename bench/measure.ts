@@ -61,3 +61,9 @@ export function reportTime(name: string, [ms = NaN]: number[], target: number): 
     `${name.padEnd(36)}${figure(ms, "ms")}  target ${target} ms: ${verdict(ms <= target)}`,
   );
 }
+
+export function reportGrowth(name: string, megabytes: number, target: number): void {
+  console.log(
+    `${name.padEnd(36)}${figure(megabytes, "MB")}  target ${target} MB: ${verdict(megabytes <= target)}`,
+  );
+}

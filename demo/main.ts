@@ -1,15 +1,16 @@
 // The main job, with the real server, a real MCP client and a real mail server, all on loopback.
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { styleText } from "node:util";
-import { packagePath } from "../src/base/package.js";
+import { parseArgs, styleText } from "node:util";
 import { Inbox, type Mail } from "../tests/stand-ins/inbox.js";
 import { postForm } from "../tests/support/admin.js";
 import type { Agent } from "../tests/support/agent.js";
 import { freePort, Installation } from "../tests/support/installation.js";
+import { onSimulatedColab } from "./colab.js";
+import { onThisComputer, type Scenario } from "./scenario.js";
 
 const hasTerminal = Boolean(process.stdin.isTTY && process.stdout.isTTY);
 let steps = 0;
@@ -66,29 +67,21 @@ async function crashDuringRun(
   say(`get_results → ${(await agent.peek(run)).status}`);
 }
 
-async function show(gate: Installation, inbox: Inbox): Promise<void> {
+async function show(gate: Installation, inbox: Inbox, scenario: Scenario): Promise<void> {
   step("The server starts, with a mail server of the demo's own");
   gate.writeSettings({
     ...inbox.settings("you@example.com"),
     COLAB_GATE_PORT: String(await freePort()),
-    COLAB_GATE_RATES: "local/cpu=6",
-    COLAB_GATE_BUDGET_UNITS_PER_DAY: "10",
+    COLAB_GATE_BUDGET_UNITS_PER_DAY: "20",
+    ...scenario.settings,
   });
   await gate.serve();
-  say(`It listens at ${gate.server().url}. The code runs on this computer and costs nothing;`);
-  say("the demo prices it at 6 units an hour, to show a budget at work.");
+  say(`It listens at ${gate.server().url}.\n${scenario.about}`);
 
-  step("An agent uploads examples/nbody.py over MCP, and asks to run it");
+  step(`An agent uploads ${scenario.what} over MCP, and asks to run it`);
   const agent = await gate.bridge();
-  const task_id = await agent.upload(
-    readFileSync(packagePath("examples/nbody.py"), "utf8"),
-    "nbody.py",
-  );
-  const { data: run, message } = await agent.try("run_calculation", {
-    task_id,
-    max_minutes: 5,
-    reason: "Check that the integrator conserves energy before I build on it.",
-  });
+  const { task_id } = await agent.call("upload_code", scenario.upload);
+  const { data: run, message } = await agent.try("run_calculation", { task_id, ...scenario.run });
   say(`upload_code → ${task_id}\nrun_calculation → ${run.status}\n${message}`);
 
   step("The approval email arrives");
@@ -109,19 +102,23 @@ async function show(gate: Installation, inbox: Inbox): Promise<void> {
   const [starts, ends] = [await agent.events("run.started"), await agent.events("run.finished")];
   say(`Starts in the event log: ${starts.length}. Endings: ${ends.length}.`);
   say((await gate.run(["audit", "--verify"])).stdout);
+  if (scenario.verdict) say(scenario.verdict());
   if (status !== "completed" || starts.length !== 1 || ends.length !== 1) {
     throw new Error("The run did not complete exactly once.");
   }
 }
 
+const { values } = parseArgs({ options: { colab: { type: "boolean" } } });
+const scenario = values.colab ? await onSimulatedColab() : onThisComputer;
 const gate = new Installation(mkdtempSync(join(tmpdir(), "colab-gate-demo-")));
 const inbox = await Inbox.start();
 const interrupted = once(process, "SIGINT").then(() => (process.exitCode = 130));
 try {
-  await Promise.race([show(gate, inbox), interrupted]);
+  await Promise.race([show(gate, inbox, scenario), interrupted]);
 } finally {
   await gate.close();
   await inbox.close();
+  await scenario.close?.();
   rmSync(gate.home, { recursive: true, force: true, maxRetries: 5 });
 }
 process.exit();

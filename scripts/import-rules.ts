@@ -28,7 +28,7 @@ const OUTER_ROOMS: Readonly<Record<string, readonly string[]>> = {
   admin: LAYERS,
   // Promise 1: a tool has no way to the admin's actions or to a link's token.
   tools: [...LAYERS, "config/settings"],
-  server: ["base", "config", "tools", ...ADMIN_PORT, "approvals/requests"],
+  server: ["base", "config", "tools", ...ADMIN_PORT, "approvals/requests", "store", "runs"],
 };
 const FORBIDDEN: Readonly<Record<string, readonly string[]>> = {
   tools: ["approvals/links", "approvals/grants", "runs/gate"],

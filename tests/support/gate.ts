@@ -25,7 +25,6 @@ type Variables = Record<string, string>;
 
 /** The whole server in this process, on a clock that the test moves, with a real mail server. */
 export class TestGate {
-  readonly clock = new TestClock();
   readonly home = locateHome({ COLAB_GATE_HOME: scratchFolder() });
   inbox!: Inbox;
   agent!: Agent;
@@ -34,8 +33,10 @@ export class TestGate {
   private app: App | undefined;
   private variables: Variables = {};
 
-  static async start(variables: Variables = {}): Promise<TestGate> {
-    const gate = new TestGate();
+  private constructor(readonly clock: TestClock) {}
+
+  static async start(variables: Variables = {}, clock = new TestClock()): Promise<TestGate> {
+    const gate = new TestGate(clock);
     gate.inbox = await Inbox.start();
     onTestFinished(async () => {
       await gate.inbox.close();

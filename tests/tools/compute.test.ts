@@ -296,6 +296,7 @@ test("get_compute_status gives hardware, rates and thresholds", async () => {
           { name: "gpu", units_per_hour: 10, usd_per_hour: 0.999 },
         ],
       },
+      { name: "colab", release_minutes: 2, problem: expect.stringContaining("colab-gate login") },
     ],
     thresholds: { auto_approve_units: 0.25, allowance_left_units: 2 },
     budgets: [],

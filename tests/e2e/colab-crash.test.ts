@@ -1,0 +1,92 @@
+import { spawn } from "node:child_process";
+import { expect, onTestFinished, test } from "vitest";
+import { packagePath } from "../../src/base/package.js";
+import { describeWith } from "../backends/tools.js";
+import { startGoogle } from "../stand-ins/google/google.js";
+import { hasJupyter } from "../stand-ins/jupyter-server.js";
+import { finished } from "../support/installation.js";
+import { Witness } from "../support/scripts.js";
+import { install } from "./install.js";
+
+/** They only read, and are cached, so a run does not always make them. */
+const LOOK_UPS = ["balance", "specs"];
+
+describeWith("jupyter_server", hasJupyter, "the built server on Colab", () => {
+  test(
+    "promise 4: a SIGKILL before and after each call to Google leaves no VM and makes none twice",
+    { timeout: 420_000 },
+    async () => {
+      const witness = Witness.brief();
+      const { colab, settings, close } = await startGoogle();
+      onTestFinished(close);
+      const { gate, inbox } = await install(settings);
+      const stranger = colab.addStranger();
+      await gate.serve();
+
+      /** One run, with a kill at its nth call. Gives the name of that call, if it came to one. */
+      const runKilledAt = async (nth: number, phase: string): Promise<string | undefined> => {
+        const label = `${phase}-${nth}`;
+        const made = colab.created.length;
+        const run = await (
+          await gate.agent()
+        ).submit(witness.code, { hardware: "a100", execution_params: { label } });
+        let calls = 0;
+        let killed: { at: string; restart: Promise<unknown> } | undefined;
+        colab.onCall = async (call) => {
+          if (call.phase !== phase || LOOK_UPS.includes(call.name) || ++calls !== nth) return;
+          const killing = gate.killServer();
+          killed = { at: call.name, restart: killing.then(() => gate.serve()) };
+          await killing;
+          if (phase === "before") throw new Error("The call never arrives.");
+        };
+        await gate.admin().approve(run);
+        const alert = await inbox.waitFor(/Completed|Failed|Lost|Stopped/, run.run_id);
+        await killed?.restart;
+
+        expect({
+          label,
+          alert: alert.text,
+          left: colab.runtimes(),
+          made: colab.created.length - made,
+          starts: witness.starts().filter((start) => start.label === label).length,
+        }).toEqual({
+          label,
+          alert: expect.stringMatching(/^Completed[^]*Released[^]*\| done/),
+          left: [stranger],
+          made: 1,
+          starts: 1,
+        });
+        return killed?.at;
+      };
+
+      const killedAt = new Set<string>();
+      for (const phase of ["before", "after"]) {
+        for (let nth = 1, at; (at = await runKilledAt(nth, phase)); nth++)
+          killedAt.add(`${phase} ${at}`);
+      }
+      const calls = ["create", "wait", "get", "delete"];
+      expect([...killedAt]).toEqual(
+        expect.arrayContaining(calls.flatMap((call) => [`before ${call}`, `after ${call}`])),
+      );
+      expect(colab.calls.filter(({ id }) => id === stranger)).toEqual([]);
+    },
+  );
+
+  test(
+    "the demo shows the main job, and says that Google is simulated",
+    { timeout: 180_000 },
+    async () => {
+      const demo = spawn(process.execPath, [
+        "--import",
+        "tsx",
+        packagePath("demo/main.ts"),
+        "--colab",
+      ]);
+      const { code, stdout, stderr } = await finished(demo);
+      expect([code, stderr]).toEqual([0, ""]);
+      expect(stdout).toMatch(
+        /Google is simulated[^]*Approve\? colab a100[^]*Killed process[^]*Completed[^]*Released[^]*fit.executed.ipynb/,
+      );
+    },
+  );
+});
