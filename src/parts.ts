@@ -129,7 +129,9 @@ function buildBackends(options: PartsOptions, store: Store, rates: Rates, notifi
       const { tier, hardware } = await colab.probe();
       return `The account's plan is ${tier}. It can have: ${hardware.join(", ")}.`;
     },
-    ...(jupyter && { jupyter: () => jupyter.probe() }),
+    ...(jupyter && {
+      jupyter: async () => `Jupyter Server ${await jupyter.probe()} accepts the token.`,
+    }),
   };
   return { python, local, account, colab, backends, probes };
 }

@@ -14,7 +14,7 @@ export async function stop(context: Context): Promise<void> {
   const client = await AdminClient.find(context);
   if (!client) return print(`No server is running for ${context.home.path}.`);
   const { pid, instance } = client.server;
-  const { runs } = await client.get<ServerStatus>("/status");
+  const { runs, backends } = await client.get<ServerStatus>("/status");
   await client.post("/stop");
 
   const hasGone = async (): Promise<boolean> =>
@@ -27,6 +27,11 @@ export async function stop(context: Context): Promise<void> {
   if (runs.running > 0) {
     print(
       `Still running, up to the time cap: ${plural(runs.running, "run")}. The next start picks up from there.`,
+    );
+  }
+  if (backends.some(({ release_minutes, running }) => release_minutes > 0 && running > 0)) {
+    print(
+      "A Colab VM is still held and billed, and Colab may take it back within minutes, with its outputs. Start the server again now.",
     );
   }
 }

@@ -6,7 +6,7 @@ import type { Rates } from "../policy/rates.js";
 import type { Store } from "../store/store.js";
 import type { Backends } from "./backends.js";
 import { runs } from "./run.js";
-import type { RunStatus } from "./status.js";
+import { holdsMachine, type RunStatus } from "./status.js";
 
 /** What can run, at what price, and what is going on. Agents and admins see the same. */
 export interface ComputeStatus {
@@ -19,6 +19,7 @@ export interface ComputeStatus {
     readonly about: string;
     readonly problem?: string;
     readonly always_asks: boolean;
+    readonly running: number;
     /** Added to each cap in a ceiling. */
     readonly release_minutes: number;
     /** The account's own, where its service tells. */
@@ -77,6 +78,9 @@ export async function computeStatus(parts: OverviewParts, tenant: string): Promi
         name: backend.name,
         about: await backend.describe(),
         problem: await backend.problem(),
+        running: unfinished.filter(
+          (run) => run.spec.backend === backend.name && holdsMachine(run.status),
+        ).length,
         release_minutes: backend.releaseMinutes,
         balance_units: await backend.balance?.(),
         always_asks: policy.alwaysAsk.includes(backend.name),
