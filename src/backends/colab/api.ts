@@ -141,7 +141,8 @@ export class ColabApi {
       try {
         return await this.once(schema, call, CALL_TIMEOUT, signal);
       } catch (error) {
-        if (!(error instanceof ApiError && error.isInconclusive)) throw error;
+        if (!(error instanceof ApiError && error.isInconclusive) || error.httpStatus === 501)
+          throw error;
         await pause(delay);
       }
     }

@@ -20,7 +20,7 @@ import { closedOrder, Creation } from "./creation.js";
 import { KeepAwake } from "./keep-awake.js";
 import type { Parts } from "./parts.js";
 import { unlessAborted, within } from "./patience.js";
-import { type Attempt, keyOf, type OrderName, Records } from "./records.js";
+import { type Attempt, keepUntil, keyOf, type OrderName, Records } from "./records.js";
 import { refusalOfCall } from "./refusals.js";
 import { closeOrder, giveBack } from "./release.js";
 import { RuntimeHost } from "./runtime-host.js";
@@ -166,24 +166,23 @@ export class ColabBackend implements Backend {
 
   private async connect(order: MachineOrder, attempt: Attempt): Promise<Machine> {
     const { giveBackAt } = order;
-    const { isClosed } = await this.parts.records.note(order, (record) =>
-      record.isClosed || record.giveBackAt === giveBackAt ? record : { ...record, giveBackAt },
-    );
+    const { isClosed } = await this.parts.records.note(order, keepUntil(giveBackAt));
     if (isClosed) throw closedOrder();
     if (this.isClosed) throw new Error("The server is stopping.");
     const key = keyOf(order);
     const connection = this.connections.get(key) ?? this.newConnection(order, attempt);
     this.connections.set(key, connection);
     connection.giveBackAt = giveBackAt;
+    // A release, or the server's end, may come at any point of this.
+    const isWanted = (): boolean => this.connections.get(key) === connection;
     try {
       await connection.host.recheck();
-      if (this.connections.get(key) === connection) await connection.machine.open();
+      if (isWanted()) await connection.machine.open();
+      if (isWanted()) return connection.machine;
     } catch (error) {
       if (error instanceof MachineLostError) await this.disconnect(key);
-      throw error;
+      if (error instanceof MachineLostError || isWanted()) throw error;
     }
-    if (this.connections.get(key) === connection) return connection.machine;
-    await connection.machine.close();
     throw this.isClosed ? new Error("The server is stopping.") : closedOrder();
   }
 

@@ -7,7 +7,7 @@ import { REPEAT_PAUSES } from "./api.js";
 import type { Catalogue, Offers } from "./catalogue.js";
 import { endOf, original } from "./operations.js";
 import type { Parts } from "./parts.js";
-import { amend, type Attempt, retire, type RuntimeRecord } from "./records.js";
+import { amend, type Attempt, keepUntil, retire, type RuntimeRecord } from "./records.js";
 import {
   ApiError,
   DENYLISTED,
@@ -39,6 +39,7 @@ export class Creation {
   /** The attempt that made the runtime. */
   async run(): Promise<Attempt> {
     const refusals = new Map<string, Refusal>();
+    await this.parts.records.note(this.order, keepUntil(this.order.giveBackAt));
     for (;;) {
       const { attempt: resumed } = stillOpen(await this.parts.records.get(this.order));
       if (resumed?.wasMade) return resumed;

@@ -63,6 +63,14 @@ export function amend({ runtimeId }: Attempt, fields: Partial<Attempt>): Edit {
       : record;
 }
 
+/** An order that is asked for again may have been given more time. */
+export function keepUntil(giveBackAt: number): Edit {
+  return (record) =>
+    record.attempt && !record.isClosed && record.giveBackAt !== giveBackAt
+      ? { ...record, giveBackAt }
+      : record;
+}
+
 /** For an attempt that made no runtime. */
 export function retire({ runtimeId }: Attempt, now: number): Edit {
   return (record) => {

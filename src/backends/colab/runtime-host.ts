@@ -65,7 +65,7 @@ export class RuntimeHost implements JupyterHost {
     const { url, token, expireTime = "" } = runtime.connectionInfo;
     const address = {
       url: url.replace(/\/+$/, ""),
-      headers: { "X-Colab-Runtime-Proxy-Token": token, "X-Colab-Client-Agent": "colab-gate" },
+      headers: { "X-Colab-Runtime-Proxy-Token": token, "X-Colab-Client-Agent": "colab-gate-mcp" },
     };
     // No later than an hour from now, in case this computer's clock is behind.
     const expiresAt = Math.min(Date.parse(expireTime) || Infinity, this.askedAt + HOUR);

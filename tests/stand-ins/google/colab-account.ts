@@ -84,7 +84,7 @@ export class Account {
   ];
   /** Google does not say how long it does. */
   remembersRequests = true;
-  /** Whether a create's first answer is already its last. Otherwise it ends at the first wait. */
+  /** Whether a create's first answer is already its last. Otherwise, a wait or a list ends it. */
   finishesAtOnce = false;
   isHoldingCreates = false;
   readonly refusals: CreateRefusal[] = [];
@@ -139,6 +139,11 @@ export class Account {
     this.vms.push(vm);
     const type = `${TYPE}.colaboratory.v1beta.Runtime`;
     operation.result = { response: { "@type": type, ...runtimeJson(vm) } };
+  }
+
+  /** Google does not wait for anybody to ask before it ends a create. */
+  catchUp(): void {
+    for (const operation of this.operations) this.advance(operation);
   }
 
   private refusalOf(spec: SpecKey): CreateRefusal | undefined {

@@ -50,7 +50,10 @@ export const CALLS = {
   },
   list: {
     route: /^GET \/v1beta\/runtimes$/,
-    answer: (account) => ({ runtimes: account.alive().map(runtimeJson) }),
+    answer(account) {
+      account.catchUp();
+      return { runtimes: account.alive().map(runtimeJson) };
+    },
   },
   delete: {
     route: /^DELETE \/v1beta\/runtimes\/([^/]+)$/,

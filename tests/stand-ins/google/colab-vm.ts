@@ -125,7 +125,9 @@ export class Vm implements CreatedVm {
     if (typeof target === "number") return turnAway(socket, target);
     if (socket.destroyed) return;
     const upstream = connect({ port: Number(target.url.port), host: "127.0.0.1", noDelay: true });
-    const headers = Object.entries(target.headers).map(([name, value]) => `${name}: ${value}\r\n`);
+    const headers = Object.entries(target.headers).map(
+      ([name, value]) => `${name}: ${String(value)}\r\n`,
+    );
     upstream.write(`GET ${path} HTTP/1.1\r\n${headers.join("")}\r\n`);
     this.#sockets.add(socket);
     const drop = (): void => {

@@ -89,13 +89,15 @@ export class ColabStandIn {
     return this.pool.warm(count);
   }
 
-  /** The ids of those that are alive, strangers' included. */
+  /** The ids of those that are alive, strangers' included. Creates that are not held end first. */
   runtimes(): string[] {
+    this.account.catchUp();
     return this.account.alive().map(({ id }) => id);
   }
 
-  /** Every VM that was ever made through the API, in order. */
+  /** Every VM that was ever made through the API, in order. Creates that are not held end first. */
   get created(): readonly Vm[] {
+    this.account.catchUp();
     return this.account.vms.filter(({ isStranger }) => !isStranger);
   }
 
@@ -121,7 +123,7 @@ export class ColabStandIn {
     this.account.refusals.push(refusal);
   }
 
-  /** It replaces the failure that was set for the call before, so `times: 0` mends the call. */
+  /** Replaces the failure that was set for the call before, so `times: 0` mends the call. */
   failNext(name: CallName, failure: Failure = {}): void {
     this.failures.set(name, { failure, left: failure.times ?? 1 });
   }
@@ -139,7 +141,7 @@ export class ColabStandIn {
   /** Ends every unfinished create, also those for which nobody waits any more. */
   finishCreates(): void {
     this.account.isHoldingCreates = false;
-    for (const operation of this.account.operations) this.account.advance(operation);
+    this.account.catchUp();
   }
 
   expireProxyTokens(): void {
