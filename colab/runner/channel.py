@@ -24,7 +24,7 @@ class Channel:
     def __init__(self, folder: RunFolder, job: Job, seconds_left: float) -> None:
         self._folder = folder
         self._result_bytes = job.result_bytes
-        self._path = folder.path_of("channel")
+        self._path = folder.channel
         self.environment = {_channel.VARIABLE: self._path}
         os.makedirs(self._path, exist_ok=True)
         launch = {
@@ -33,6 +33,8 @@ class Channel:
             "args": job.args,
             "params": job.params,
             "result_bytes": job.result_bytes,
+            "output_files": job.output_files,
+            "output_bytes": job.output_bytes,
         }
         with open(os.path.join(self._path, _channel.LAUNCH), "wb") as file:
             marshal.dump(launch, file)

@@ -20,6 +20,8 @@ class Report:
         self.seconds = seconds
         self.files: list[tuple[str, int]] = []
         self.warnings: list[str] = []
+        self.peak_memory_bytes: int | None = None
+        self.gpu: dict[str, object] | None = None
 
 
 COMPLETED = Ending("completed", None)
@@ -40,6 +42,12 @@ def timed_out(seconds: float) -> Ending:
     return Ending(
         "timed_out", f"The code was stopped at its time cap, having been given {seconds:.1f} s."
     )
+
+
+def while_installing(ending: Ending, what: str, cause: str) -> Ending:
+    if ending is CODE_FAILED:
+        return failed(f"Could not install {what}, so the code did not run. {cause}")
+    return Ending(ending.outcome, f"{ending.error} pip was still installing {what}.")
 
 
 def out_of_memory(used: int, limit: int) -> Ending:

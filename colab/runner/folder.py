@@ -21,6 +21,7 @@ class RunFolder:
     def __init__(self, path: str) -> None:
         self.path = path
         self.work = self.path_of("work")
+        self.channel = self.path_of("channel")
 
     def path_of(self, name: str) -> str:
         return os.path.join(self.path, name)
@@ -70,6 +71,8 @@ class RunFolder:
             "seconds": round(report.seconds, 3),
             "files": [{"name": name, "bytes": size} for name, size in report.files],
             "warnings": report.warnings,
+            "peak_memory_bytes": report.peak_memory_bytes,
+            "gpu": report.gpu,
         }
         try:
             self._replace(_EXIT, _to_json(record), durable=True)

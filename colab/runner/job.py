@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 
 from .folder import VERSION, RunFolder
 
@@ -22,6 +23,8 @@ class Job:
         self.entry = str(fields["entry"])
         self.params: dict[str, object] = dict(fields["params"])
         self.args = [str(argument) for argument in fields["args"]]
+        self.requirements = [str(item) for item in fields.get("requirements", ())]
+        self.is_notebook = self.entry.endswith(".ipynb")
         self.seconds = float(fields["seconds"])
         self.memory_bytes = None if limits["memory_bytes"] is None else int(limits["memory_bytes"])
         self.log_bytes = int(limits["log_bytes"])
@@ -46,3 +49,14 @@ def read_job(folder: RunFolder) -> Job:
     if not (entry.startswith(folder.work + os.sep) and os.path.isfile(entry)):
         raise BadJob(f"The script {job.entry!r} is not among the task's files.")
     return job
+
+
+def needs_own_packages(folder: RunFolder, job: Job) -> bool:
+    """Whether anything may be installed. A plain script is spared the time that this takes."""
+    if job.requirements or job.is_notebook:
+        return True
+    with open(os.path.join(folder.work, job.entry), "rb") as file:
+        source = file.read()
+    if b"pip" not in source and b"!" not in source:
+        return False
+    return bool(re.search(rb"\bpip3?\b|(^|=|%time)[ \t]*!(?!=)", source, re.MULTILINE))

@@ -44,6 +44,10 @@ class Log:
         self._reader = threading.Thread(target=read, daemon=True)
         self._reader.start()
 
+    def drain(self) -> None:
+        if self._reader:
+            self._reader.join(_DRAIN_SECONDS)
+
     def show_held_text(self) -> None:
         # A reader that holds the lock has fresh output, and is not worth waiting for.
         if self._lock.acquire(blocking=False):
@@ -57,8 +61,7 @@ class Log:
 
     def close(self) -> list[str]:
         """Returns warnings."""
-        if self._reader:
-            self._reader.join(_DRAIN_SECONDS)
+        self.drain()
         with self._lock:
             self._add(self._terminal.finish())
             if self._dropped:

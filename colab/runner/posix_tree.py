@@ -50,7 +50,7 @@ class ProcessTree:
     def start(
         self, command: list[str], cwd: str, environment: dict[str, str]
     ) -> tuple[IO[bytes], IO[bytes]]:
-        """Returns stdout and stderr. Call it before there are threads, and from the main one."""
+        """Returns stdout and stderr. Call it from the main thread, while no other is at work."""
         self._code = subprocess.Popen(
             command,
             cwd=cwd,

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sys
 import threading
 import time
 from queue import Empty
 
-import colab_gate
-
 from . import endings
 from .channel import Channel
+from .job import needs_own_packages
 from .logs import Log
 from .outputs import Outputs
+from .step import Step
+from .usage import GpuWatch, largest_child_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +32,8 @@ if TYPE_CHECKING:
     else:
         from .posix_tree import ProcessTree
 
-_LIBRARY = os.path.dirname(os.path.dirname(colab_gate.__file__))
+# Set by a server that sends its settings for installs on standard input.
+_SETUP_VARIABLE = "GATE_RUN_SETUP"
 _TICK_SECONDS = 0.05
 # Killing takes a moment, and the code must be dead at the cap.
 _MAX_KILL_SECONDS = 0.25
@@ -53,6 +56,10 @@ class Supervisor:
         self._tree = tree
         self._causes = causes
         self._has_ended = threading.Event()
+        self._watchers: list[threading.Thread] = []
+        self._is_all_dead = True
+        self._peak_memory = 0
+        self._gpu = GpuWatch(folder.path)
         self._status = 0
         self._kill_after = job.seconds - min(_MAX_KILL_SECONDS, job.seconds / 5)
         self._disk_floor = min(_DISK_RESERVE_BYTES, folder.free_bytes() // 2)
@@ -62,30 +69,55 @@ class Supervisor:
         self._stderr = Log(folder.path_of("stderr.log"), job.log_bytes)
 
     def run(self, sandbox: list[str]) -> endings.Report:
-        if self._seconds_left() > 0:
-            self._start(sandbox)
-        ending = self._wait_for_ending()
-        self._has_ended.set()
-        is_all_dead = self._tree.kill()
+        has_setup = bool(os.environ.pop(_SETUP_VARIABLE, None))
+        if self._seconds_left() > 0 and needs_own_packages(self._folder, self._job):
+            ending = self._install_and_run(sandbox, has_setup)
+        else:
+            ending = self._supervise(Step.of_code(sandbox, sys.executable, {}))
         report = endings.Report(ending, self._clock.elapsed())
-        if not is_all_dead:
+        if not self._is_all_dead:
             report.warnings.append("A process of the run could not be killed and may still run.")
         self._gather(report, is_sandboxed=bool(sandbox))
         return report
 
-    def _start(self, sandbox: list[str]) -> None:
-        command = [*sandbox, sys.executable, os.path.join(_LIBRARY, "colab_gate_main.py")]
-        environment = {
-            **os.environ,
-            **self._channel.environment,
-            "MPLBACKEND": "Agg",
-            "PYTHONIOENCODING": "utf-8:backslashreplace",
-            "PYTHONPATH": os.pathsep.join(filter(None, [_LIBRARY, os.getenv("PYTHONPATH")])),
-            "PYTHONUNBUFFERED": "1",
-            "PYTHONUTF8": "1",
-        }
+    def _install_and_run(self, sandbox: list[str], has_setup: bool) -> Ending:
+        from .packages import Packages
+
+        packages = Packages(self._folder, self._job, sandbox, has_setup)
+        try:
+            missing = packages.prepare(self._seconds_left())
+        except subprocess.TimeoutExpired:
+            return endings.timed_out(self._job.seconds)
+        for layer in missing:
+            self._folder.write_progress(None, f"installing {layer['what']}")
+            ending = self._supervise(packages.install_step(layer))
+            if ending is not endings.COMPLETED:
+                cause = self._channel.read_error() or "The installer died. See stderr."
+                return endings.while_installing(ending, layer["what"], cause)
+            if not self._is_all_dead:
+                return endings.failed(f"Installing {layer['what']} left a process behind.")
+            packages.keep(layer)
+            self._folder.write_progress(None, None)
+            self._stdout.drain()
+            self._stderr.drain()
+            while self._watchers:
+                self._watchers.pop().join(max(0, min(1, self._seconds_left())))
+        return self._supervise(packages.code_step())
+
+    def _supervise(self, step: Step) -> Ending:
+        """Returns once all the step's processes are gone."""
+        self._has_ended = threading.Event()
+        if self._seconds_left() > 0 and self._causes.empty():
+            self._start(step)
+        ending = self._wait_for_ending()
+        self._has_ended.set()
+        self._is_all_dead = self._tree.kill()
+        return ending
+
+    def _start(self, step: Step) -> None:
+        environment = {**step.environment, **self._channel.environment}
         # Not in work/: a sandbox command must not start among files that the agent chose.
-        stdout, stderr = self._tree.start(command, self._folder.path, environment)
+        stdout, stderr = self._tree.start(step.command, self._folder.path, environment)
         self._stdout.follow(stdout)
         self._stderr.follow(stderr)
         self._in_background(self._wait_for_code)
@@ -93,6 +125,8 @@ class Supervisor:
         self._repeat(self._check_memory)
         self._repeat(self._check_disk)
         self._repeat(self._check_outputs)
+        self._repeat(self._sample_memory, rest=100)
+        self._in_background(lambda: self._gpu.watch(self._has_ended))
 
     def _seconds_left(self) -> float:
         return self._kill_after - self._clock.elapsed()
@@ -120,6 +154,14 @@ class Supervisor:
         elif report.ending is endings.COMPLETED:
             # The outcome must not depend on whether the code finished between two checks.
             report.ending = self._check_outputs() or endings.COMPLETED
+        if self._job.is_notebook:
+            from .notebook_files import hand_over
+
+            report.warnings += hand_over(self._folder, self._job.entry)
+        is_brief = report.seconds < 1 or not self._peak_memory
+        unsampled = largest_child_bytes() if is_brief else 0
+        report.peak_memory_bytes = max(self._peak_memory, unsampled) or None
+        report.gpu = self._gpu.summary()
         report.files, left_out = self._outputs.collect()
         report.warnings += left_out
 
@@ -132,17 +174,20 @@ class Supervisor:
             if ending:
                 self._causes.put(ending)
 
-        threading.Thread(target=report, daemon=True).start()
+        self._watchers.append(threading.Thread(target=report, daemon=True))
+        self._watchers[-1].start()
 
-    def _repeat(self, check: Callable[[], Ending | None]) -> None:
+    def _repeat(self, check: Callable[[], Ending | None], rest: int = 20) -> None:
+        has_ended = self._has_ended
+
         def watch() -> Ending | None:
             pause = _TICK_SECONDS
-            while not self._has_ended.wait(pause):
+            while not has_ended.wait(pause):
                 began = time.thread_time()
                 if ending := check():
                     return ending
                 # A check that is costly (a million files, a thousand processes) is made less often.
-                pause = max(_TICK_SECONDS, 20 * (time.thread_time() - began))
+                pause = max(_TICK_SECONDS, rest * (time.thread_time() - began))
             return None
 
         self._in_background(watch)
@@ -163,7 +208,14 @@ class Supervisor:
         if limit is None:
             return None
         used = self._tree.memory_bytes(exact_above=limit)
-        return endings.out_of_memory(used, limit) if used > limit else None
+        if used <= limit:
+            return None
+        self._peak_memory = max(self._peak_memory, used)
+        return endings.out_of_memory(used, limit)
+
+    def _sample_memory(self) -> None:
+        used = self._tree.memory_bytes(exact_above=self._peak_memory)
+        self._peak_memory = max(self._peak_memory, used)
 
     def _check_disk(self) -> Ending | None:
         free = self._folder.free_bytes()

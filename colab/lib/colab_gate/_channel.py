@@ -14,6 +14,9 @@ BOARD = "board"
 RESULT = "result"
 WARNING = "warning"
 ERROR = "error"
+# From a notebook, as it goes: a file and a folder.
+NOTEBOOK = "notebook"
+PLOTS = "plots"
 
 MAX_ERROR_BYTES = 8000
 

@@ -10,6 +10,7 @@ import sys
 from importlib.machinery import ModuleSpec
 
 from . import _channel
+from ._google_colab import Guard
 from ._source import Utf8Loader, load_folder_as_utf8
 
 TYPE_CHECKING = False
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
 # multiprocessing gives a spawned child its main module by this name, if __main__ has one. By path,
 # the child would read the file for itself, without parameters and obeying a coding cookie.
 _MAIN_MODULE = "colab_gate_main"
+_MAIN_PID = os.getpid()
+
+LIBRARY = os.path.dirname(os.path.dirname(__file__))
+NO_INPUT = "input() cannot work: nobody can type into a run. Pass the value as a parameter."
 
 
 class Script:
@@ -31,6 +36,8 @@ class Script:
         self.args: list[str] = launch["args"]
         self.params: dict[str, Any] = launch["params"]
         self.result_bytes: int = launch["result_bytes"]
+        self.output_files: int = launch["output_files"]
+        self.output_bytes: int = launch["output_bytes"]
         self.path = os.path.normpath(os.path.join(self.work, self.entry))
         self.source = ""
 
@@ -51,40 +58,43 @@ class Script:
             __annotations__={},
         )
         sys.argv[:1] = [self.entry]
+        if name == "__main__":
+            sys.path[0] = os.path.dirname(self.path)
         load_folder_as_utf8(self.work)
         _explain_missing_input()
+        sys.meta_path.insert(0, Guard())
         exec(code, namespace)
 
     def _compile(self) -> CodeType:
+        try:
+            return self._compile_python(self.source)
+        except SyntaxError:
+            pass  # Only now can it have magics: valid Python is never rewritten.
+        # Imported ahead, while none of the user's files can stand in for a module they need.
+        from . import _magics, _shell  # noqa: F401
+
+        return self._compile_python(_magics.translate(self.source, _magics.script_expression))
+
+    def _compile_python(self, source: str) -> CodeType:
         if not self.params:
-            return compile(self.source, self.entry, "exec", dont_inherit=True)
+            return compile(source, self.entry, "exec", dont_inherit=True)
         from ._parameters import compile_with
 
-        return compile_with(self.params, self.source, self.entry)
+        return compile_with(self.params, source, self.entry)
 
 
 def run_as_main() -> None:
     script = Script()
+    if script.entry.endswith(".ipynb"):
+        from ._notebook.main import run
+
+        run(script)
     main = type(sys)("__main__")
     sys.modules["__main__"] = main
     os.chdir(script.work)
     sys.argv[1:] = script.args
-    sys.path[0] = os.path.dirname(script.path)
-    main_pid = os.getpid()
-
-    def send(name: str, text: str) -> None:
-        if os.getpid() == main_pid:  # A child of os.fork() comes by here too.
-            with open(_channel.path_of(name), "wb") as file:
-                file.write(text.encode())
-
-    def send_result() -> None:
-        try:
-            send(_channel.RESULT, _encode_result(vars(main), script.result_bytes))
-        except Exception as error:
-            send(_channel.WARNING, f"The result was left out: {error}")
-
     # The first registered is the last called: after the script's threads and its own handlers.
-    atexit.register(send_result)
+    atexit.register(send_result, vars(main), script.result_bytes)
     try:
         script.run("__main__", vars(main))
     except SystemExit as request:
@@ -102,6 +112,19 @@ def run_in_spawned_child(namespace: dict[str, Any]) -> None:
     Script().run("__mp_main__", namespace)
 
 
+def send(name: str, text: str) -> None:
+    if os.getpid() == _MAIN_PID:  # A child of os.fork() comes by here too.
+        with open(_channel.path_of(name), "wb") as file:
+            file.write(text.encode(errors="backslashreplace"))
+
+
+def send_result(namespace: dict[str, Any], max_bytes: int) -> None:
+    try:
+        send(_channel.RESULT, _encode_result(namespace, max_bytes))
+    except Exception as error:
+        send(_channel.WARNING, f"The result was left out: {error}")
+
+
 def _encode_result(namespace: dict[str, Any], max_bytes: int) -> str:
     if "result" not in namespace:
         return ""
@@ -117,8 +140,6 @@ def _explain_missing_input() -> None:
         try:
             return read_line(prompt)  # The script may have put its own text in sys.stdin.
         except EOFError:
-            raise EOFError(
-                "input() cannot work: nobody can type into a run. Pass the value as a parameter."
-            ) from None
+            raise EOFError(NO_INPUT) from None
 
     builtins.input = input

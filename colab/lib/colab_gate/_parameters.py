@@ -28,7 +28,7 @@ def _rewrite(statement: ast.stmt, unused: dict[str, Any]) -> Iterator[ast.stmt]:
             is_float = isinstance(statement.annotation, ast.Name) and (
                 statement.annotation.id == "float"
             )
-            statement.value = _literal(unused.pop(name.id), statement.value, is_float)
+            statement.value = literal_for(unused.pop(name.id), statement.value, is_float)
     elif isinstance(statement, ast.Assign):
         if len(statement.targets) == 1:
             statement.value = _replace_defaults(statement.targets[0], statement.value, unused)
@@ -36,14 +36,14 @@ def _rewrite(statement: ast.stmt, unused: dict[str, Any]) -> Iterator[ast.stmt]:
         for target in statement.targets:
             for name, default in _bindings(target, statement.value):
                 if name.id in unused:
-                    value = _literal(unused.pop(name.id), default or name)
+                    value = literal_for(unused.pop(name.id), default or name)
                     yield ast.Assign([name], value, **_place_of(statement))
 
 
 def _replace_defaults(target: ast.expr, value: ast.expr, unused: dict[str, Any]) -> ast.expr:
     """A default that belongs to one name alone is not even evaluated."""
     if isinstance(target, ast.Name) and target.id in unused:
-        return _literal(unused.pop(target.id), value)
+        return literal_for(unused.pop(target.id), value)
     pairs = _pairs(target, value)
     if pairs and isinstance(value, (ast.Tuple, ast.List)):
         value.elts = [_replace_defaults(name, default, unused) for name, default in pairs]
@@ -75,15 +75,17 @@ def _pairs(target: ast.expr, value: ast.expr | None) -> list[tuple[ast.expr, ast
     return []
 
 
-def _literal(value: Any, default: ast.expr, is_float: bool = False) -> ast.expr:
+def literal_for(value: Any, default: ast.expr, is_float: bool = False) -> ast.expr:
     place = _place_of(default)
     is_float = is_float or _holds_floats(default)
     if isinstance(value, list):
-        return ast.List([_literal(item, default, is_float) for item in value], ast.Load(), **place)
+        return ast.List(
+            [literal_for(item, default, is_float) for item in value], ast.Load(), **place
+        )
     if isinstance(value, dict):
         keys: list[ast.expr | None] = [ast.Constant(key, **place) for key in value]
         no_default = ast.Constant(None, **place)
-        return ast.Dict(keys, [_literal(item, no_default) for item in value.values()], **place)
+        return ast.Dict(keys, [literal_for(item, no_default) for item in value.values()], **place)
     # JSON from JavaScript writes 1.0 as 1.
     return ast.Constant(float(value) if is_float and type(value) is int else value, **place)
 

@@ -8,6 +8,7 @@ import { removeTree } from "./files.js";
 import { LOCAL, makeRunFolder, removeTempLink, shortTempPath } from "./layout.js";
 import { lazy } from "./lazy.js";
 import { LocalMachine } from "./machine.js";
+import { readPipSettings } from "./pip-settings.js";
 import type { PythonLocator } from "./python.js";
 import { type Launch, stopRunner } from "./runner.js";
 import { Sandbox } from "./sandbox.js";
@@ -107,10 +108,19 @@ export class LocalBackend implements Backend {
     await makeRunFolder(folder); // A crash may have cut acquire() short.
     const home = path.join(folder, LOCAL.home);
     const temp = sandbox ? path.join(folder, LOCAL.temp) : await shortTempPath(folder);
+    const [packages, { sharedPaths, installPaths, ...pip }] = await Promise.all([
+      makeFolder(this.options.packages),
+      readPipSettings(this.options.environment, python),
+    ]);
+    const showing = async (paths: readonly string[]) =>
+      (await sandbox?.command(folder, hasGpu, [packages, ...sharedPaths, ...paths])) ?? [];
+    const forCode = await showing([]);
+    const forInstalls = installPaths.length > 0 ? await showing(installPaths) : forCode;
     return {
       python: python.executable,
       environment: runEnvironment(this.options.environment, { python, hasGpu, home, temp }),
-      sandbox: (await sandbox?.command(folder, hasGpu)) ?? [],
+      sandbox: forCode,
+      setup: { ...pip, packages, sandbox: forInstalls },
     };
   }
 
@@ -126,10 +136,15 @@ export class LocalBackend implements Backend {
     );
   }
 
-  private async makeRunsFolder(): Promise<string> {
-    await mkdir(this.options.folder, { recursive: true, mode: 0o700 });
-    return realpath(this.options.folder);
+  private makeRunsFolder(): Promise<string> {
+    return makeFolder(this.options.folder);
   }
+}
+
+/** Returns its real path. */
+async function makeFolder(folder: string): Promise<string> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  return realpath(folder);
 }
 
 function folderNameOf({ id }: MachineOrder): string {

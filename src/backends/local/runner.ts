@@ -9,6 +9,7 @@ import { findRunner, isClaimed } from "./claim.js";
 import { COLAB_FOLDER, lastLine } from "./commands.js";
 import type { Environment } from "./environment.js";
 import { LOCAL } from "./layout.js";
+import type { PipSettings } from "./pip-settings.js";
 
 const CLAIM_TIMEOUT_MS = 30_000;
 /** How long each way of stopping gets before the next, harsher one. */
@@ -19,6 +20,11 @@ export interface Launch {
   readonly environment: Environment;
   /** Goes in front of the command that starts the user's code; empty for no sandbox. */
   readonly sandbox: readonly string[];
+  /** For colab/runner/packages.py. It may hold credentials, so it goes by pipe and to no file. */
+  readonly setup: Pick<PipSettings, "shared" | "forInstalls" | "secrets"> & {
+    readonly packages: string;
+    readonly sandbox: readonly string[];
+  };
 }
 
 export async function startRunner(folder: string, launch: Launch): Promise<void> {
@@ -28,15 +34,16 @@ export async function startRunner(folder: string, launch: Launch): Promise<void>
   try {
     const script = path.join(COLAB_FOLDER, "run.py");
     const args = ["-E", "-S", script, folder, randomUUID(), ...launch.sandbox];
-    await untilClaimedOrGone(
-      spawn(launch.python, args, {
-        cwd: COLAB_FOLDER,
-        env: launch.environment,
-        stdio: ["ignore", "pipe", log.fd],
-        detached: true,
-        windowsHide: true,
-      }),
-    );
+    const child = spawn(launch.python, args, {
+      cwd: COLAB_FOLDER,
+      env: { ...launch.environment, GATE_RUN_SETUP: "stdin" },
+      stdio: ["pipe", "pipe", log.fd],
+      detached: true,
+      windowsHide: true,
+    });
+    // A runner that installs nothing does not read it.
+    child.stdin?.on("error", () => {}).end(JSON.stringify(launch.setup));
+    await untilClaimedOrGone(child);
   } catch (error) {
     failure = messageOf(error);
   } finally {

@@ -61,13 +61,17 @@ export class Sandbox {
   }
 
   /** What to put in front of a command to run it for the run in `folder`. */
-  async command(folder: string, hasGpu: boolean): Promise<string[]> {
+  async command(
+    folder: string,
+    hasGpu: boolean,
+    alsoShown: readonly string[] = [],
+  ): Promise<string[]> {
     const { python, runsFolder, hiddenPaths, environment } = this.setting;
     const homes = homesOf(environment);
     const inFolder = (name: string) => path.join(folder, name);
     const mounts = await mountArguments({
       hidden: ["/run", ...homes, runsFolder, ...hiddenPaths],
-      shown: [COLAB_FOLDER, ...pathsOf(python, homes), ...SYSTEM_PATHS],
+      shown: [COLAB_FOLDER, ...pathsOf(python, homes), ...SYSTEM_PATHS, ...alsoShown],
       writable: new Map([
         ["/tmp", inFolder(LOCAL.temp)], // On disk: a tmpfs would be memory that no cap counts.
         ...WRITABLE.map((name) => [inFolder(name), inFolder(name)] as const),

@@ -3,6 +3,7 @@ import path from "node:path";
 import { expect, it } from "vitest";
 import { pythonCodeChecker } from "../../../src/backends/local/code-checker.js";
 import { locatePython } from "../../../src/backends/local/python.js";
+import { notebookOf } from "../notebook-contract/notebooks.js";
 import { python, temporaryGate } from "./fixture.js";
 
 const { root } = temporaryGate();
@@ -49,4 +50,49 @@ it("says that nothing was checked when there is no Python", async () => {
   expect(await blind("any.py", "x = (")).toEqual({
     warnings: [expect.stringMatching(/any\.py was not checked.*COLAB_GATE_PYTHON/)],
   });
+});
+
+it("tells what a script with magics needs", async () => {
+  const code = `import os, numpy.linalg, colab_gate
+!pip install -q tqdm==4.0 "jax[cpu]>=0.4" -r more.txt && echo done
+try: import optional
+except ImportError: pass
+from google.colab import drive as d
+d.mount("/content/drive")
+userdata = {}
+userdata.get("mine")
+`;
+  expect(await check("a.py", code)).toMatchObject({
+    imports: ["google", "numpy"],
+    installs: ["jax", "tqdm"],
+    warnings: [expect.stringMatching(/^a\.py, line 6: drive\.mount\(\).*`files`/)],
+  });
+  const { error } = await check("a.py", "x = 1\n%load_ext y");
+  expect(error).toMatchObject({ line: 2, message: expect.stringContaining("notebook") });
+});
+
+it("reads a notebook, in which magics are no error", async () => {
+  const notebook = notebookOf(
+    "#@title Set up\n%%capture\n%pip install einops\nimport torch\nsize = 1 #@param",
+    { code: "epochs = 1", tag: "parameters" },
+    "%%bash\npip install rich\nif true; then :; fi",
+    "pip install six",
+    "torch.nn?\n%load_ext x\nfixed = 2\nprint(free, fixed, torch)\n!echo {flag}",
+    "from google.colab import auth, userdata\nauth.authenticate_user()\nuserdata.get('k')",
+  );
+  expect(await check("n.ipynb", notebook)).toEqual({
+    parameters: ["epochs", "flag", "free", "size"],
+    imports: ["google", "torch"],
+    installs: ["einops", "rich", "six"],
+    warnings: [
+      expect.stringMatching(/cell 6, line 2: auth\.authenticate_user/),
+      expect.stringMatching(/cell 6, line 3: userdata\.get/),
+    ],
+  });
+});
+
+it("names the cell of a syntax error", async () => {
+  const notebook = notebookOf({ markdown: "a $ b" }, "await thing()", "!ls\ny = 2 $ 3");
+  const { error } = await check("n.ipynb", notebook);
+  expect(error).toMatchObject({ cell: 3, line: 2, column: 7, text: "y = 2 $ 3" });
 });

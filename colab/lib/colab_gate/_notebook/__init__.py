@@ -1,0 +1,1 @@
+"""Runs a notebook: nbclient in the supervised process, and a kernel that is its child."""

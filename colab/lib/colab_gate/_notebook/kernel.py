@@ -1,0 +1,81 @@
+"""The kernel's process: a plain ipykernel, set up for a run at which nobody sits."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from ipykernel.kernelapp import IPKernelApp
+
+from .. import _launch, _shell
+from .._cells import cell_magic_index
+from .._google_colab import Guard
+from .._source import load_folder_as_utf8
+
+_OPTIONS = [
+    # What C code and subprocesses write then goes straight to the logs.
+    "--IPKernelApp.capture_fd_output=False",
+    "--HistoryManager.enabled=False",
+    "--InteractiveShell.xmode=Plain",
+    "--InteractiveShell.colors=nocolor",
+]
+
+
+class RunKernelApp(IPKernelApp):
+    def load_config_file(self, *_: Any, **__: Any) -> None:
+        """Colab's own would choose a kernel that expects a browser."""
+
+    def log_connection_info(self) -> None:
+        """Without a parent's handle, it would go into the run's log."""
+        self.parent_handle = 1
+        super().log_connection_info()
+        self.parent_handle = 0
+
+
+def serve() -> None:
+    launch = _launch.Script()
+    app: Any = RunKernelApp.instance()
+    app.initialize(["-f", sys.argv[1], *_OPTIONS])
+    for stream, real in ((sys.stdout, sys.__stdout__), (sys.stderr, sys.__stderr__)):
+        _echo(stream, real)
+    _adapt_shell(app.shell)
+    app.kernel.raw_input = app.kernel.getpass = _refuse_input
+    sys.meta_path.insert(0, Guard())
+    sys.argv[:] = [launch.entry, *launch.args]
+    os.chdir(launch.work)
+    if (beside := os.path.dirname(launch.path)) != launch.work:
+        sys.path.append(beside)
+    load_folder_as_utf8(launch.work)
+    app.start()
+
+
+def send_result() -> None:
+    app: Any = RunKernelApp.instance()
+    _launch.send_result(app.shell.user_ns, _launch.Script().result_bytes)
+
+
+def _echo(stream: Any, real: Any) -> None:
+    """The kernel batches its messages, so a log made from them would lose the end to a kill."""
+    stream.echo = real
+    stream.fileno = real.fileno
+
+
+def _adapt_shell(shell: Any) -> None:
+    def system(command: str) -> None:
+        expanded = shell.var_expand(command, depth=1)
+        shell.user_ns["_exit_code"] = _shell.run(expanded, sys.stdout.write)
+
+    def shell_cell(_: str, cell: str) -> None:
+        if status := _shell.run(cell, sys.stdout.write):
+            raise RuntimeError(f"The cell's commands exited with status {status}.")
+
+    shell.system = system
+    shell.register_magic_function(shell_cell, "cell", "shell")  # Colab's own.
+    shell.input_transformers_cleanup.append(lambda lines: lines[cell_magic_index(lines) or 0 :])
+    # IPython's would end the kernel some time after the cell.
+    shell.user_ns.update(exit=sys.exit, quit=sys.exit)
+
+
+def _refuse_input(*_: object, **__: object) -> str:
+    raise EOFError(_launch.NO_INPUT)

@@ -1,0 +1,60 @@
+import { expect, it } from "vitest";
+import type { Subject } from "../contract.js";
+import { py, Run } from "../run.js";
+import { executedCells, NOTEBOOK, notebookOf, printedBy } from "./notebooks.js";
+
+export function cellsContract({ backend }: Pick<Subject, "backend">): void {
+  it("knows magics, keeps the images that stay shown, and may end early", async () => {
+    const notebook = notebookOf(
+      "#@title Quiet\n%%capture\nprint('hidden')\n!echo hidden",
+      "%%shell\nread answer || echo no input",
+      "import os\nos.system('echo from below');\nprint('10%\\r', end='', flush=True)\nprint('99%')",
+      py`
+        from IPython.display import Image, clear_output
+        for count in (12, 10):
+            clear_output(wait=True)
+            for i in range(count): display(Image(b"\x89PNG\r\n\x1a\n%d" % i))
+      `,
+      py`
+        import glob, ipykernel, stat
+        from colab_gate import progress, seconds_left
+        progress(0.25, "mine")
+        info = ipykernel.get_connection_info(unpack=True)
+        mode = stat.S_IMODE(os.stat(os.path.dirname(info["ip"])).st_mode)
+        result = [0 < seconds_left() < 50, info["transport"], mode, os.listdir()]
+      `,
+      "exit()",
+      "result = 'too far'",
+    );
+    const end = await Run.toEnd(backend(), notebook, NOTEBOOK);
+
+    expect(end).toMatchObject({
+      error: null,
+      result: [true, "ipc", 0o700, ["main.ipynb"]],
+      stdout: "no input\nfrom below\n99%\n",
+      progress: { fraction: 0.25, message: "mine" },
+    });
+    const plots = end.files.map(({ name }) => name).filter((name) => name.startsWith("plots/"));
+    const contents = await Promise.all(plots.map((name) => end.run.bytes(`work/${name}`)));
+    expect(contents.map((png) => png?.toString("ascii", 8)).join("")).toBe("0123456789");
+    expect(printedBy((await executedCells(end.run))[2])).toBe("99%\n");
+  });
+
+  it("names the cell in which the kernel died", async () => {
+    const notebook = notebookOf("x = 1", "import os\nprint('last words')\nos.kill(os.getpid(), 9)");
+    const end = await Run.toEnd(backend(), notebook, NOTEBOOK);
+    expect(end.error).toMatch(/^Cell 2 failed. It begins: import os\n.*SIGKILL/);
+    expect(end.stdout).toBe("last words\n");
+  });
+
+  it("comes back after a timeout", async () => {
+    const notebook = notebookOf("import time; time.sleep(60)");
+    const end = await Run.toEnd(backend(), notebook, { ...NOTEBOOK, seconds: 5 });
+    expect(end).toMatchObject({ outcome: "timed_out", files: [{ name: "main.executed.ipynb" }] });
+  });
+
+  it("fails plainly when it is none", async () => {
+    const { error } = await Run.toEnd(backend(), "{}", NOTEBOOK);
+    expect(error).toMatch(/main.ipynb cannot be read as a notebook/);
+  });
+}
