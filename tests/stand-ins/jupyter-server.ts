@@ -4,12 +4,13 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { realpathSync, rmSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const PYTHON = process.env.COLAB_GATE_PYTHON ?? "python3";
-const START_TIMEOUT_MS = 60_000;
+const START_TIMEOUT_MS = 45_000;
 const FIND_MODULES =
   "import sys; from importlib.util import find_spec; " +
   "sys.exit(not (find_spec('jupyter_server') and find_spec('ipykernel')))";
@@ -39,7 +40,7 @@ export class JupyterServer {
   private log = "";
 
   static async start(options: JupyterServerOptions = {}): Promise<JupyterServer> {
-    const server = new JupyterServer(options);
+    const server = new JupyterServer(options, await freePort());
     try {
       server.url = await server.untilListening();
       return server;
@@ -49,13 +50,13 @@ export class JupyterServer {
     }
   }
 
-  private constructor({ root, token, environment, args = [] }: JupyterServerOptions) {
+  private constructor({ root, token, environment, args = [] }: JupyterServerOptions, port: number) {
     this.token = token ?? randomBytes(24).toString("hex");
     this.root = root ?? join(this.home, "root");
     mkdirSync(this.root, { recursive: true });
     const settings = [
       "--ServerApp.ip=127.0.0.1",
-      "--ServerApp.port=0",
+      `--ServerApp.port=${port}`,
       "--ServerApp.allow_root=True",
       "--ServerApp.open_browser=False",
       `--ServerApp.root_dir=${this.root}`,
@@ -132,6 +133,15 @@ export class JupyterServer {
         }
       });
   }
+}
+
+/** Older servers cannot tell which port they got for 0. Should this one be taken, they try others. */
+async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return port;
 }
 
 function kill(pid: number): void {
