@@ -18,6 +18,7 @@ import { prepareHome } from "../config/home.js";
 import { knownKeys, ownKey } from "../config/keys.js";
 import { type GoogleSettings, parseSettings } from "../config/settings.js";
 import { readSources } from "../config/sources.js";
+import type { ServerStatus } from "../server/admin-api.js";
 import { AdminClient } from "./admin-client.js";
 import type { Context } from "./context.js";
 import { print, warn } from "./output.js";
@@ -31,6 +32,7 @@ export async function login(context: Context, options: { browser: boolean }): Pr
   const { google } = parseSettings(readSources(home, environment));
   const client = clientOf(google, context);
   prepareHome(home);
+  await warnOfHeldRuntimes(context);
 
   const redirect = await Redirect.listen();
   let hasWorked = false;
@@ -55,6 +57,18 @@ Then paste that page's whole address here, and press Enter.`);
 While the OAuth app is in "Testing", Google ends it after 7 days: publishing the app lifts that.`);
   if (google.refreshToken ?? google.credentialsFile) {
     print("The Google credentials in the settings are not used while that file is there.");
+  }
+}
+
+/** Another account cannot see this one's runtimes, so the server would take them for gone. */
+async function warnOfHeldRuntimes(context: Context): Promise<void> {
+  const status = await (
+    await AdminClient.find(context)
+  )
+    ?.get<ServerStatus>("/status")
+    .catch(() => undefined);
+  if (status?.backends.some(({ name, running }) => name === "colab" && running > 0)) {
+    warn("A run holds a Colab VM now. Sign in with the same account, or it cannot be released.");
   }
 }
 

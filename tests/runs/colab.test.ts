@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { packagePath } from "../../src/base/package.js";
-import { describeWith } from "../backends/tools.js";
+import { describeWith, processesWith } from "../backends/tools.js";
 import { ComputerPool } from "../stand-ins/google/colab.js";
 import { startGoogle } from "../stand-ins/google/google.js";
 import { hasJupyter } from "../stand-ins/jupyter-server.js";
@@ -123,6 +123,13 @@ describe("a run that gets no machine", () => {
     await waitingFor(run).toMatch(/queued.*colab-gate login/);
     clock.advance(DAY);
     await waitingFor(run).toMatch(/held for approval/);
+  });
+
+  test("tells the admin when Colab refuses a token that Google has just given", async () => {
+    const { gate, colab, waitingFor } = await onColab();
+    colab.failNext("create", { status: 401, times: Infinity });
+    await waitingFor(await gate.agent.submit("pass")).toMatch(/queued.*colab-gate login/);
+    await gate.inbox.waitFor(/wait for a new sign-in/);
   });
 
   test("is cancelled while its VM is being made, and the VM is released once it is there", async () => {
@@ -256,6 +263,27 @@ describeWith("jupyter_server", hasJupyter, "a run on Colab", () => {
     clock.advance(9 * HOUR);
     await gate.restart();
     expect(await gate.agent.results(run)).toMatchObject({ status: "lost", usage: { units: 12.2 } });
+  });
+
+  test("whose VM outlasted a long absence keeps its outputs, and the overrun is counted and told", async () => {
+    const witness = new Witness();
+    const { gate, colab, clock, running } = await onColab();
+    const run = await running(witness);
+    await gate.stop();
+    witness.letGo();
+    await expect
+      .poll(() => processesWith("colab_gate_main.py"))
+      .not.toContain(witness.starts()[0]!.pid);
+    clock.advance(3 * HOUR);
+    await gate.restart();
+
+    expect(await gate.agent.results(run)).toMatchObject({
+      status: "completed",
+      result: "done",
+      usage: { units: 18 },
+    });
+    await gate.inbox.waitFor(/Completed/, "5.8 units above its ceiling");
+    expect(colab.runtimes()).toEqual([]);
   });
 
   describe("promise 4: no VM is forgotten", () => {

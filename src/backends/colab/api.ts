@@ -11,6 +11,9 @@ import type { Attempt } from "./records.js";
 import { ApiError, quoted } from "./refusals.js";
 import * as replies from "./replies.js";
 
+/** Google gave a fresh token, and Colab does not take it. */
+export const TOKEN_REFUSED = "Colab refuses the Google sign-in. Run `colab-gate login` again.";
+
 const CALL_TIMEOUT = 20 * SECOND;
 /** A create can be answered only when it is done. */
 const CREATE_TIMEOUT = 60 * SECOND;
@@ -165,7 +168,7 @@ export class ColabApi {
       reply = await sendWith(token);
     }
     if (reply.status === 401) {
-      throw new SignInError("Colab refuses the Google sign-in. Run `colab-gate login` again.");
+      throw new SignInError(TOKEN_REFUSED);
     }
     if (reply.status >= 300) throw failureOf(reply, token);
     const parsed = schema.safeParse(reply.data);

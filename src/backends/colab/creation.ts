@@ -3,7 +3,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { isoTime, SECOND } from "../../base/clock.js";
 import { GateError } from "../../base/errors.js";
 import { MachineLostError, type MachineOrder, NotNowError } from "../../runs/backend.js";
-import { REPEAT_PAUSES } from "./api.js";
+import { REPEAT_PAUSES, TOKEN_REFUSED } from "./api.js";
 import type { Catalogue, Offers } from "./catalogue.js";
 import { endOf, original } from "./operations.js";
 import type { Parts } from "./parts.js";
@@ -37,7 +37,17 @@ export class Creation {
   ) {}
 
   /** The attempt that made the runtime. */
-  async run(): Promise<Attempt> {
+  run(): Promise<Attempt> {
+    return this.tryInTurn().catch(async (error: unknown) => {
+      // The run now waits for the admin, whom the sign-in has had no cause to tell.
+      if (error instanceof NotNowError && error.message === TOKEN_REFUSED) {
+        await this.tellToday("refused", "Runs on Colab wait for a new sign-in", TOKEN_REFUSED);
+      }
+      throw error;
+    });
+  }
+
+  private async tryInTurn(): Promise<Attempt> {
     const refusals = new Map<string, Refusal>();
     await this.parts.records.note(this.order, keepUntil(this.order.giveBackAt));
     for (;;) {
@@ -161,13 +171,17 @@ export class Creation {
 
   private async tellIfBlocked(status: Status | undefined): Promise<void> {
     if (!status || reasonOf(status) !== DENYLISTED) return;
-    await this.parts.alert(this.order.tenant, {
-      id: `colab-blocked-${isoTime(this.parts.clock.now()).slice(0, 10)}`,
-      title: "Google has blocked the account from Colab",
-      text:
-        "Google refuses every runtime, for suspected abuse, so runs on Colab fail. " +
+    await this.tellToday(
+      "blocked",
+      "Google has blocked the account from Colab",
+      "Google refuses every runtime, for suspected abuse, so runs on Colab fail. " +
         "Open Colab with that account to see Google's notice and to appeal.",
-    });
+    );
+  }
+
+  private tellToday(what: string, title: string, text: string): Promise<void> {
+    const id = `colab-${what}-${isoTime(this.parts.clock.now()).slice(0, 10)}`;
+    return this.parts.alert(this.order.tenant, { id, title, text });
   }
 }
 

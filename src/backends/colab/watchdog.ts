@@ -1,9 +1,11 @@
-import { DAY } from "../../base/clock.js";
+import { DAY, MINUTE, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import type { Parts } from "./parts.js";
-import { type OrderName, type RuntimeRecord, settle } from "./records.js";
+import { amend, type Attempt, type OrderName, type RuntimeRecord, settle } from "./records.js";
 import { deleteAndConfirm } from "./release.js";
 
+const WAS_AWAY = 5 * SECOND;
+const TIME_TO_FETCH = 2 * MINUTE;
 const BY_HAND = "To end it by hand, open Colab and choose Runtime > Manage sessions.";
 
 /** One round of holding the records against Google's list. It acts only on ids that they hold. */
@@ -46,12 +48,24 @@ export class Watchdog {
     const order = this.orderOf(record);
     if (!attempt) return;
     if (clock.now() >= record.giveBackAt) {
+      if (await this.isSpared(record, attempt)) return;
       const cause = "was still there when its time was over";
       await this.remove(id, attempt.runtimeId, cause, () => this.release(order));
     } else if (attempt.wasMade && !record.isClosed && listed && !listed.has(attempt.runtimeId)) {
       if (await api.runtime(attempt.runtimeId)) return;
       await records.note(order, settle(attempt, clock.now(), "found"));
     }
+  }
+
+  /** When the server has been away, a run may have outputs to fetch. It gets one short chance. */
+  private async isSpared(record: RuntimeRecord, attempt: Attempt): Promise<boolean> {
+    const { records, api, clock } = this.parts;
+    const now = clock.now();
+    if (record.isClosed || !attempt.wasMade || now < record.giveBackAt + WAS_AWAY) return false;
+    if (attempt.overdueAt !== undefined) return now < attempt.overdueAt + TIME_TO_FETCH;
+    if (!(await api.runtime(attempt.runtimeId))) return false;
+    await records.note(this.orderOf(record), amend(attempt, { overdueAt: now }));
+    return true;
   }
 
   private async checkFormer(

@@ -64,6 +64,16 @@ describe("the watchdog", () => {
     expect(await backend.release(order)).toEqual({ hardware: "a100", seconds: 3600 });
   });
 
+  it("gives a runtime that it finds overdue after an absence two minutes, and no more", async () => {
+    const { google, create, orderOf, pass } = await watched();
+    const { id } = await create(orderOf());
+    await pass(5 * HOUR);
+    await pass(MINUTE);
+    expect(google.runtimes()).toEqual([id]);
+    await pass(MINUTE);
+    expect(google.runtimes()).toEqual([]);
+  });
+
   it("goes by the time that the order was last given", async () => {
     const { google, create, orderOf, pass } = await watched();
     const order = orderOf();
