@@ -64,10 +64,7 @@ export class JupyterBackend implements Backend {
 
   async acquire(order: MachineOrder, signal?: AbortSignal): Promise<Machine> {
     const machine = this.machineOf(order);
-    await this.check().catch((error: unknown) => {
-      if (error instanceof GateError || this.machines.has(order.id)) throw error;
-      throw new NotNowError(messageOf(error), "capacity");
-    });
+    await this.requireServer(order);
     // A run under way is found again even if its hardware has since left the settings.
     if (!this.options.hardware.includes(machine.hardware) && !(await machine.exists())) {
       throw new GateError(
@@ -79,6 +76,7 @@ export class JupyterBackend implements Backend {
   }
 
   async find(order: MachineOrder): Promise<Machine | undefined> {
+    await this.requireServer(order);
     return (await this.machineOf(order).exists()) ? this.open(order) : undefined;
   }
 
@@ -108,6 +106,14 @@ export class JupyterBackend implements Backend {
       this.machines.get(id) ??
       new JupyterMachine({ host: this.host, id, hardware: hardware ?? "cpu" })
     );
+  }
+
+  /** A run that waits and comes back finds its folder again, so nothing in it can start twice. */
+  private async requireServer({ id }: MachineOrder): Promise<void> {
+    await this.check().catch((error: unknown) => {
+      if (error instanceof GateError || this.machines.has(id)) throw error;
+      throw new NotNowError(messageOf(error), "capacity");
+    });
   }
 
   private async check(): Promise<void> {

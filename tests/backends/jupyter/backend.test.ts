@@ -6,6 +6,7 @@ import type { JupyterSettings } from "../../../src/config/settings.js";
 import { MachineLostError, NotNowError } from "../../../src/runs/backend.js";
 import { scratchFolder } from "../../support/scratch.js";
 import { backendContract } from "../contract.js";
+import { notebookContract } from "../notebook-contract.js";
 import { orderOf, resultOf, Run } from "../run.js";
 import { askServer, describeWithJupyter } from "./fixture.js";
 import { Proxy } from "./proxy.js";
@@ -20,6 +21,7 @@ describeWithJupyter(
     const backend = () => (shared ??= backendFor(server()));
 
     backendContract({ backend, restarted: () => backendFor(server()) });
+    notebookContract({ backend });
 
     it("tells the server's version", async () => {
       expect(await backend().probe()).toMatch(/^\d+\.\d+/);
@@ -49,6 +51,7 @@ describeWithJupyter(
       const error = await backendFor(proxy)
         .acquire(orderOf("run_x"))
         .catch((cause) => cause);
+      await expect(backendFor(proxy).find(orderOf("run_x"))).rejects.toThrow(NotNowError);
       expect(error).toBeInstanceOf(NotNowError);
       expect(error).toMatchObject({
         waitsFor: "capacity",
@@ -74,7 +77,8 @@ describeWithJupyter(
 
       await expect(run.machine.isRunning()).rejects.toThrow(MachineLostError);
       expect(await askServer(server(), "api/kernels")).toMatchObject([{ id: theirs.kernel.id }]);
-      expect(readdirSync(join(server().root, "colab-gate"))).toEqual(["theirs.ipynb"]);
+      const left = readdirSync(join(server().root, "colab-gate"));
+      expect(left.filter((name) => name !== ".packages")).toEqual(["theirs.ipynb"]);
     });
   },
   () => ({
