@@ -66,7 +66,8 @@ def browser_warnings(pieces: list[Piece]) -> Iterator[str]:
 def _full_name(node: ast.expr, imported: dict[str, str]) -> str:
     suffix = ""
     while isinstance(node, ast.Attribute):
-        node, suffix = node.value, f".{node.attr}{suffix}"
+        suffix = f".{node.attr}{suffix}"
+        node = node.value
     return imported.get(getattr(node, "id", ""), "") + suffix
 
 

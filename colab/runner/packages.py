@@ -25,11 +25,8 @@ if TYPE_CHECKING:
 
 _SETUP = os.path.join(COLAB_FOLDER, "setup")
 # Other options could send the install elsewhere, or read what the cache's key does not cover.
-_OPTION = re.compile(
-    r"--((extra-)?index-url|find-links|trusted-host|(no|only)-binary)=.+"
-    r"|--(no-index|no-deps|pre|prefer-binary|upgrade)"
-)
-_RELATIVE_PATH = re.compile(r"\.|[\w -]+[/\\]|[^:/\\]*\.(whl|zip|tar\.gz)$")
+_OPTION = re.compile(r"--((extra-)?index-url|find-links)=.+|--no-index|--pre")
+_ADDRESS = re.compile(r"[@/\\:]")
 _PIP_ENVIRONMENT = {
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "PIP_NO_INPUT": "1",
@@ -58,9 +55,6 @@ class Packages:
         self._cache: str = self._setup.get("packages", beside)
         self._environment = {**self._setup.get("shared", {}), **_PIP_ENVIRONMENT}
         self._venv = os.path.join(folder.channel, "venv")
-        # What comes from the task's own files is no use to another task.
-        is_own = any(map(_names_a_task_file, job.requirements))
-        self._uncached = os.path.join(folder.channel, "packages") if is_own else None
         self._prepared: dict[str, Any] = {}
 
     def prepare(self, seconds: float) -> list[dict[str, Any]]:
@@ -68,7 +62,6 @@ class Packages:
         order = {
             "venv": self._venv,
             "cache": self._cache,
-            "uncached": self._uncached,
             "requirements": self._job.requirements,
             "is_notebook": self._job.is_notebook,
         }
@@ -83,20 +76,19 @@ class Packages:
         return [layer for layer in self._prepared["layers"] if not os.path.isdir(layer["path"])]
 
     def install_step(self, layer: dict[str, Any]) -> Step:
-        is_own = layer["path"] == self._uncached
         secrets = self._setup.get("secrets", [])
         sandbox, environment = self._sandbox, dict(self._environment)
-        # A build runs the package's code, which could read the credentials.
-        if not (secrets and (is_own or any(map(_is_direct, layer["requirements"])))):
+        # A build runs the package's code, which could read the credentials. So they go only with
+        # wheels, and only with no address of the task's: a wheel from there could ask for a build.
+        if secrets and any(map(_ADDRESS.search, layer["requirements"])):
+            secrets = []
+        else:
             sandbox = self._setup.get("sandbox", sandbox)
             environment |= self._setup.get("forInstalls", {})
             environment |= {"PIP_ONLY_BINARY": ":all:"} if secrets else {}
-        else:
-            secrets = []
         order = {
             "folder": self._draft_of(layer),
             "requirements": layer["requirements"],
-            "cwd": self._folder.work if is_own else self._draft_of(layer),
             "secrets": secrets,
         }
         environment["GATE_INSTALL"] = json.dumps(order)
@@ -121,20 +113,6 @@ class Packages:
 
     def _draft_of(self, layer: dict[str, Any]) -> str:
         return os.path.join(self._folder.channel, f"draft-{os.path.basename(layer['path'])[:8]}")
-
-
-def _names_a_task_file(requirement: str) -> bool:
-    option, _, value = requirement.partition("=")
-    if option == "--find-links":
-        return "://" not in value and not os.path.isabs(value)
-    return bool(_RELATIVE_PATH.match(requirement))
-
-
-def _is_direct(requirement: str) -> bool:
-    """Whether it can have pip build something although only wheels are allowed."""
-    if requirement.startswith("-"):
-        return requirement.startswith(("--no-binary", "--only-binary"))
-    return bool(re.search(r"[@/\\:]", requirement))
 
 
 def _move(source: str, target: str) -> None:

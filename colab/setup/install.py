@@ -18,7 +18,7 @@ from colab_gate import _channel
 _LAST_LINES = 12
 
 
-def install(folder: str, requirements: list[str], cwd: str, secrets: list[str]) -> str | None:
+def install(folder: str, requirements: list[str], secrets: list[str]) -> str | None:
     """Returns why it failed, if it did."""
     if not venvs.has_pip():
         return f"{sys.executable} has no pip. Install it (on Debian: apt install python3-pip)."
@@ -27,14 +27,12 @@ def install(folder: str, requirements: list[str], cwd: str, secrets: list[str]) 
     scaffolding = [os.path.join(scripts, name) for name in os.listdir(scripts)]
     scaffolding += [os.path.join(site, venvs.LINKS), os.path.join(folder, "pyvenv.cfg")]
     python = venvs.python_of(folder)
-    # Not `-m pip`, which would look for pip in the working directory first.
-    pip = "import runpy, sys; sys.path[:] = filter(None, sys.path); "
-    pip += "runpy.run_module('pip', run_name='__main__', alter_sys=True)"
     options = ["--no-cache-dir", "--progress-bar=off", "--no-warn-script-location"]
-    command = [python, "-c", pip, "install", *options, *requirements]
+    command = [python, "-m", "pip", "install", *options, *requirements]
     last_lines: deque[str] = deque(maxlen=_LAST_LINES)
+    # Away from the task's files, which the cache's key does not cover.
     with subprocess.Popen(
-        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as run:
         for data in run.stdout or ():
             line = data.decode(errors="replace").rstrip()

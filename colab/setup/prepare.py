@@ -31,7 +31,7 @@ def main() -> None:
     order = json.load(sys.stdin)
     layers = []
     if requirements := order["requirements"]:
-        path = order["uncached"] or os.path.join(order["cache"], cache_name(requirements))
+        path = os.path.join(order["cache"], cache_name(requirements))
         layers.append({"what": "the requirements", "requirements": requirements, "path": path})
     if order["is_notebook"] and not all(map(find_spec, NOTEBOOK_TOOLS)):
         path = os.path.join(order["cache"], cache_name(NOTEBOOK_TOOLS))

@@ -1,7 +1,7 @@
-import { describe } from "vitest";
 import type { Subject } from "./contract.js";
 import { cellsContract } from "./notebook-contract/cells.js";
 import { coreContract } from "./notebook-contract/core.js";
+import { hasPip } from "./notebook-contract/index-server.js";
 import { hasNotebookTools } from "./notebook-contract/notebooks.js";
 import { requirementsContract } from "./notebook-contract/requirements.js";
 import { describeWith } from "./tools.js";
@@ -11,9 +11,15 @@ export function notebookContract(
   subject: Pick<Subject, "backend">,
   extent: "core" | "all" = "core",
 ): void {
-  describeWith("nbclient, ipykernel and matplotlib", hasNotebookTools, "a notebook", () => {
-    coreContract(subject);
-    if (extent === "all") cellsContract(subject);
-  });
-  if (extent === "all") describe("requirements", () => requirementsContract(subject));
+  describeWith(
+    "pip, nbclient, ipykernel and matplotlib",
+    hasPip && hasNotebookTools,
+    "a notebook",
+    () => {
+      coreContract(subject);
+      if (extent === "all") cellsContract(subject);
+    },
+  );
+  if (extent === "all")
+    describeWith("pip", hasPip, "requirements", () => requirementsContract(subject));
 }

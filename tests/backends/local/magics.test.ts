@@ -1,6 +1,8 @@
 import { expect, it } from "vitest";
+import { hasPip } from "../notebook-contract/index-server.js";
 import { CALL_COLAB, COLAB_LOOK_ALIKE } from "../notebook-contract/notebooks.js";
 import { py, resultOf, Run } from "../run.js";
+import { describeWith } from "../tools.js";
 import { temporaryGate } from "./fixture.js";
 
 const { backend } = temporaryGate();
@@ -32,11 +34,13 @@ it("understands a script's ! and % lines, and leaves its Python and line numbers
   expect(end.error).toContain('"main.py", line 18');
 });
 
-it("has %pip work on an environment of the run's own", async () => {
-  const code = "import sys\n%pip --version\nresult = sys.prefix";
-  const end = await Run.toEnd(backend, code);
-  expect(end.stdout).toMatch(/^pip \d/);
-  expect(end.result).toContain(end.run.order.id);
+describeWith("pip", hasPip, "%pip", () => {
+  it("works on an environment of the run's own", async () => {
+    const code = "import sys\n%pip --version\nresult = sys.prefix";
+    const end = await Run.toEnd(backend, code);
+    expect(end.stdout).toMatch(/^pip \d/);
+    expect(end.result).toContain(end.run.order.id);
+  });
 });
 
 it("refuses another magic before anything runs", async () => {

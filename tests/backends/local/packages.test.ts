@@ -2,8 +2,9 @@ import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, it } from "vitest";
 import { readPipSettings } from "../../../src/backends/local/pip-settings.js";
-import { serveWheels } from "../notebook-contract/index-server.js";
+import { hasPip, serveWheels } from "../notebook-contract/index-server.js";
 import { py, Run } from "../run.js";
+import { describeWith } from "../tools.js";
 import { describeWithBubblewrap, python, temporaryGate } from "./fixture.js";
 
 const gate = temporaryGate({ sandbox: "auto" });
@@ -31,19 +32,26 @@ it("sorts pip's settings by who may see them, and drops those that move an insta
 });
 
 describeWithBubblewrap("in the sandbox", () => {
-  it("installs with the server's password, but the code gets neither it nor the cache", async () => {
-    const { name, url } = await serveWheels({ login: "me:hunter2" });
-    const HOME = homeWith(`[global]\nno-index = true\nfind-links = ${url}\n`);
-    const backend = gate.create({ environment: { PATH: process.env.PATH, HOME } });
-    const code = py`
+  describeWith("pip", hasPip, "an install", () => {
+    it("installs with the server's password, but the code gets neither it nor the cache", async () => {
+      const { name, url } = await serveWheels({ login: "me:hunter2" });
+      const HOME = homeWith(`[global]\nno-index = true\nfind-links = ${url}\n`);
+      const backend = gate.create({ environment: { PATH: process.env.PATH, HOME } });
+      const code = py`
       import os, ${name}
       print(os.environ)
       try: open(${name}.__file__, "w")
       except OSError as error: result = error.strerror
     `;
-    const end = await Run.toEnd(backend, code, { requirements: [name] });
-    expect(end).toMatchObject({ error: null, result: "Read-only file system" });
-    expect(end.stdout + end.stderr).not.toContain("hunter2");
-    expect(readdirSync(gate.packages)).toHaveLength(1);
+      const end = await Run.toEnd(backend, code, { requirements: [name] });
+      expect(end).toMatchObject({ error: null, result: "Read-only file system" });
+      expect(end.stdout + end.stderr).not.toContain("hunter2");
+      expect(readdirSync(gate.packages)).toHaveLength(1);
+
+      // Beside an address that the task chose, the password is not used.
+      const requirements = [`--find-links=${(await serveWheels()).url}`, name];
+      const { error } = await Run.toEnd(backend, code, { requirements });
+      expect(error).toContain("No matching distribution found");
+    });
   });
 });

@@ -8,6 +8,7 @@ import { FOLDER } from "../../../src/runs/run-folder.js";
 const [folder = "", python, code = "", job = ""] = process.argv.slice(2);
 const backend = new LocalBackend({
   folder,
+  packages: `${folder}-packages`,
   python: locatePython(python, process.env),
   hardware: ["cpu"],
   memoryBytes: 2 ** 31,

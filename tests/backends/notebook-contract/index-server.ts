@@ -6,6 +6,9 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { onTestFinished } from "vitest";
 import { py } from "../run.js";
+import { succeeds } from "../tools.js";
+
+export const hasPip = succeeds(process.env.COLAB_GATE_PYTHON ?? "python3", "-c", "import pip");
 
 const BUILD = py`
   import io, sys, zipfile

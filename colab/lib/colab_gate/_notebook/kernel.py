@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import partial
 from typing import Any
 
 from ipykernel.kernelapp import IPKernelApp
+from IPython.core.compilerop import CachingCompiler
 
 from .. import _launch, _shell
 from .._cells import cell_magic_index
@@ -29,7 +31,8 @@ class RunKernelApp(IPKernelApp):
     def log_connection_info(self) -> None:
         """Without a parent's handle, it would go into the run's log."""
         self.parent_handle = 1
-        super().log_connection_info()
+        app: Any = super()
+        app.log_connection_info()
         self.parent_handle = 0
 
 
@@ -71,6 +74,8 @@ def _adapt_shell(shell: Any) -> None:
             raise RuntimeError(f"The cell's commands exited with status {status}.")
 
     shell.system = system
+    # By its count in a traceback, where ipykernel would make up a temporary file's name.
+    shell.compile.get_code_name = partial(CachingCompiler.get_code_name, shell.compile)
     shell.register_magic_function(shell_cell, "cell", "shell")  # Colab's own.
     shell.input_transformers_cleanup.append(lambda lines: lines[cell_magic_index(lines) or 0 :])
     # IPython's would end the kernel some time after the cell.

@@ -78,7 +78,7 @@ class Record:
         self._room -= size
 
     def _save_plots(self) -> None:
-        plots = {}
+        plots: dict[str, str] = {}
         digits = max(3, len(str(self._document.count)))
         for number, cell in zip(self._document.numbers, self._document.cells):
             images = list(filter(None, map(_image_in, cell.get("outputs", ()))))
