@@ -24,13 +24,15 @@ def boot(contents_path: str, bundle: str) -> None:
 def _find_folder(contents_path: str) -> Path:
     """No API tells where the contents root is, but a kernel starts in it or below it."""
     here = Path.cwd()
-    name = contents_path.rpartition("/")[2]
-    roots = [here, *here.parents, Path(os.environ.get("JUPYTER_SERVER_ROOT", "/"))]
-    # The last two are for a root in which the folder of all runs is a link.
-    for folder in [*(root / contents_path for root in roots), here / name, here.parent / name]:
-        if folder.is_dir():
-            return folder.resolve()
-    raise RuntimeError(f"its kernel, which starts in {here}, does not see the server's files")
+    for root in [here, *here.parents, Path(os.environ.get("JUPYTER_SERVER_ROOT", "/")).resolve()]:
+        folder = (root / contents_path).resolve()
+        # Jupyter would not serve the outputs through a link that leaves its root.
+        if folder.is_dir() and folder.is_relative_to(root):
+            return folder
+    raise RuntimeError(
+        f"its kernel, which starts in {here}, does not see the server's files, "
+        f"or {contents_path} leads out of the server's root folder through a link"
+    )
 
 
 def _unpack(bundle: str, code: Path) -> None:

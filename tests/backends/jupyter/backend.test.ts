@@ -4,10 +4,9 @@ import { expect, it, onTestFinished } from "vitest";
 import { JupyterBackend } from "../../../src/backends/jupyter/backend.js";
 import type { JupyterSettings } from "../../../src/config/settings.js";
 import { MachineLostError, NotNowError } from "../../../src/runs/backend.js";
-import { scratchFolder } from "../../support/scratch.js";
 import { backendContract } from "../contract.js";
 import { notebookContract } from "../notebook-contract.js";
-import { orderOf, resultOf, Run } from "../run.js";
+import { MIB, orderOf, resultOf, Run } from "../run.js";
 import { askServer, describeWithJupyter } from "./fixture.js";
 import { Proxy } from "./proxy.js";
 
@@ -93,13 +92,13 @@ describeWithJupyter(
 describeWithJupyter(
   "a Jupyter server with no token",
   (server) => {
-    it("runs code, also where the folder of all runs is a link", async () => {
-      const elsewhere = join(scratchFolder(), "large disk");
+    it("runs code, also where the folder of all runs is a link within its root", async () => {
+      const elsewhere = join(server().root, "large disk");
       mkdirSync(elsewhere);
       symlinkSync(elsewhere, join(server().root, "colab-gate"));
       const backend = backendFor({ url: server().url, token: undefined });
-      const { result, run } = await Run.toEnd(backend, "result = 1");
-      expect(result).toBe(1);
+      const { run } = await Run.toEnd(backend, `open("large", "wb").write(bytes(${MIB}))`);
+      expect(await run.bytes("work/large")).toHaveLength(MIB);
       expect(existsSync(join(elsewhere, run.order.id, "exit.json"))).toBe(true);
     });
   },

@@ -109,6 +109,7 @@ describeWithJupyter("the connection to a Jupyter machine", (server) => {
 
     const successor = create();
     await successor.open();
+    expect(await kernels()).toMatchObject([{ connections: 1 }]);
     await successor.start();
     await expectToFinishOnce(new Run(run.order, successor));
   });
