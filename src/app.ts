@@ -10,7 +10,6 @@ import { buildParts, type PartsOptions, registerHandlers } from "./parts.js";
 import { isPaused } from "./policy/pause.js";
 import { dispatchAll } from "./runs/lifecycle.js";
 import { computeStatus } from "./runs/overview.js";
-import { Runs } from "./runs/runs.js";
 import { adminRoutes } from "./server/admin-api.js";
 import { fileRoutes } from "./server/file-routes.js";
 import { listen } from "./server/listener.js";

@@ -65,8 +65,7 @@ export class Ledger {
     await this.charge(tx, usedUnits, reservation.isUnasked);
   }
 
-  /** Books units as spent now. */
-  async charge(tx: Transaction, usedUnits: number, isUnasked: boolean): Promise<void> {
+  private async charge(tx: Transaction, usedUnits: number, isUnasked: boolean): Promise<void> {
     if (usedUnits <= 0) return;
     const totals = await totalsOf(tx);
     const current = this.current(totals, tx.now);

@@ -128,7 +128,10 @@ async function describeCode(
   }
   const before = await outputs.listing(tenant, comparedWith.code);
   if (before === source)
-    return { summary: `As in ${approved}, but other requirements or files`, blocks: whole };
+    return {
+      summary: `Reads as ${approved}, but its requirements, files or cells differ`,
+      blocks: whole,
+    };
   const diff = await unifiedDiff(before, source);
   if (!diff) return { summary: `Rewritten since ${approved}`, blocks: whole };
   return {

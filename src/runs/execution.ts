@@ -4,19 +4,12 @@ import { fitJson } from "../base/text.js";
 import { appendEvent } from "../events/events.js";
 import type { Blobs } from "../store/blobs.js";
 import { type Backend, type Machine, MachineLostError } from "./backend.js";
+import { Harvest } from "./harvest.js";
 import { saveRun } from "./lifecycle.js";
 import { RemoteFolder } from "./remote-folder.js";
-import {
-  deadlineOf,
-  type Ending,
-  orderOf,
-  type Outputs,
-  type Run,
-  secondsSinceAsked,
-} from "./run.js";
+import { deadlineOf, type Ending, orderOf, type Run, secondsSinceAsked } from "./run.js";
 import type { Exit } from "./run-folder.js";
 import type { RunRecord } from "./run-record.js";
-import type { NamedBlob } from "./task.js";
 
 /** The runner enforces the cap. This long after it, the runner itself is taken to hang. */
 const RUNNER_GRACE = 10 * SECOND;
@@ -35,8 +28,9 @@ const NO_SANDBOX =
 /** What is worth keeping from one try to the next. None of it has to survive a crash. */
 export interface Memory {
   troubleSince?: number;
-  fetchingSince?: number;
-  readonly fetched: Map<string, NamedBlob>;
+  harvest?: Harvest;
+  /** The ending with the outputs so far, for when no more can be had. */
+  salvage?: Ending;
   ending?: Ending;
 }
 
@@ -73,7 +67,7 @@ export class Execution {
 
     const exit = await this.follow(folder);
     const latest = await this.record.read();
-    return {
+    const ending: Ending = {
       ...outcomeOf(latest, exit),
       resources: exit && {
         peakMemoryBytes: exit.peak_memory_bytes ?? undefined,
@@ -81,8 +75,8 @@ export class Execution {
       },
       seconds: await this.secondsRun(latest, folder, exit),
       progress: (await folder.progress().catch(() => undefined)) ?? latest.progress,
-      outputs: await this.collect(latest, folder, exit),
     };
+    return this.withOutputs(ending, latest, folder, exit);
   }
 
   /** Gives the folder in which the runner has started, or the reason why it has not. */
@@ -130,12 +124,19 @@ export class Execution {
     const run = await this.record.read();
     if (run.stopRequested) return { status: "cancelled" };
     if (this.parts.clock.now() < deadlineOf(run)) return undefined;
-    return { status: "timed_out", error: "The time cap ran out before the code could start." };
+    const error = `The time cap ran out before the code could start. ${run.delay ?? ""}`.trim();
+    return { status: "timed_out", error };
   }
 
   private markRunning(hardware: string): Promise<void> {
     return this.record.update(async (tx, run) => {
-      await saveRun(tx, { ...run, status: "running", startedAt: tx.now, hardware });
+      await saveRun(tx, {
+        ...run,
+        status: "running",
+        startedAt: tx.now,
+        hardware,
+        delay: undefined,
+      });
       await appendEvent(tx, "run.started", run.agent.id, {
         run_id: run.id,
         task_id: run.taskId,
@@ -193,24 +194,30 @@ export class Execution {
   }
 
   /** Outputs wait for room or for the network, but not on a machine that is billed meanwhile. */
-  private async collect(run: Run, folder: RemoteFolder, exit: Exit | undefined): Promise<Outputs> {
-    const { clock } = this.parts;
+  private async withOutputs(
+    ending: Ending,
+    run: Run,
+    folder: RemoteFolder,
+    exit: Exit | undefined,
+  ): Promise<Ending> {
+    const { blobs, clock } = this.parts;
+    const harvest = (this.memory.harvest ??= new Harvest(
+      blobs,
+      this.record.tenant,
+      exit,
+      clock.now(),
+    ));
     const tooLate = new AbortController();
-    const since = (this.memory.fetchingSince ??= clock.now());
-    const timeLeft = Math.max(deadlineOf(run), since) + FETCH_GRACE - clock.now();
+    const timeLeft = Math.max(deadlineOf(run), harvest.startedAt) + FETCH_GRACE - clock.now();
     const isBilled = this.backend.releaseMinutes > 0;
     const cancelTimeout = isBilled ? clock.after(timeLeft, () => tooLate.abort()) : undefined;
     if (isBilled && timeLeft <= 0) tooLate.abort();
-    try {
-      return await folder.collect(exit, {
-        fetched: this.memory.fetched,
-        signal: tooLate.signal,
-        givesUpOn: (error) =>
-          tooLate.signal.aborted || Boolean(run.stopRequested) || error instanceof MachineLostError,
-      });
-    } finally {
-      cancelTimeout?.();
-    }
+    folder.cutOffBy(tooLate.signal);
+    const { outputs, failure } = await harvest.gather(folder).finally(cancelTimeout);
+
+    this.memory.salvage = { ...ending, outputs };
+    if (failure && !tooLate.signal.aborted && !run.stopRequested) throw failure;
+    return this.memory.salvage;
   }
 
   private folderOn(machine: Machine, run: Run): RemoteFolder {

@@ -7,8 +7,8 @@ import type { Rates } from "../policy/rates.js";
 import { mustGet, type Reader, type Transaction } from "../store/store.js";
 import { setTimerSoon } from "../timers/timers.js";
 import type { Backends } from "./backends.js";
-import { type Ending, type Run, runs, type Usage } from "./run.js";
-import { canBecome, type RunStatus } from "./status.js";
+import { type Ending, mayStillBeBilled, type Run, runs, type Usage } from "./run.js";
+import { canBecome } from "./status.js";
 import { tasks } from "./task.js";
 
 /** Timer kinds. A dispatch is about a backend; a release is about a run. */
@@ -65,7 +65,8 @@ export class RunEndings {
     const over = { ...run, ...ending, delay: undefined, waiting: undefined, ending: undefined };
     const usage = this.usageOf(over, seconds);
     const ended = await saveRun(tx, { ...over, usage, endedAt: tx.now });
-    await this.ledger.settle(tx, run.id, usage.units);
+    // Until a billed machine is known to be gone its cost is a guess, and its ceiling stays reserved.
+    if (!mayStillBeBilled(ended)) await this.ledger.settle(tx, run.id, usage.units);
     await appendEvent(tx, "run.finished", run.agent.id, {
       run_id: run.id,
       task_id: run.taskId,

@@ -37,14 +37,11 @@ export function cleanNotebook(json: string): string {
   );
 }
 
-/** The cells that run, as one text for a person to read. */
+/** The code cells as one text for a person. It shows no tag, since code could forge a reassuring one. */
 export function notebookListing(json: string): string {
   return cellsOf(json)
     .filter(({ cell_type }) => cell_type === "code")
-    .map(
-      ({ source, metadata: { tags = [] } }) =>
-        `${["# %%", ...tags.map((tag) => oneLine(tag))].join(" ")}\n${source.trimEnd()}\n`,
-    )
+    .map(({ source }) => `# %%\n${source.trimEnd()}\n`)
     .join("\n");
 }
 

@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.js";
-import { formatSeconds } from "../base/format.js";
+import { formatSeconds, formatUnits } from "../base/format.js";
 import { oneLine } from "../base/text.js";
 import { roundUnits } from "../base/units.js";
 import { appendEvent } from "../events/events.js";
@@ -10,7 +10,7 @@ import { mustGet, type Store, type Transaction } from "../store/store.js";
 import type { Holding } from "./backend.js";
 import type { Backends } from "./backends.js";
 import type { RunEndings } from "./lifecycle.js";
-import { orderOf, runs } from "./run.js";
+import { mayStillBeBilled, orderOf, runs } from "./run.js";
 
 export interface ReleaseParts {
   readonly store: Store;
@@ -47,7 +47,7 @@ export async function releaseMachine(
   }
 }
 
-/** Counts and tells what the machine cost after its run had ended. */
+/** Settles and tells what a machine cost whose release was not confirmed when its run ended. */
 async function settleLate(
   { endings, ledger, notifier, rates }: ReleaseParts,
   tx: Transaction,
@@ -56,22 +56,20 @@ async function settleLate(
 ): Promise<void> {
   const run = await mustGet(tx, runs, runId);
   if (run.isReleased) return;
-  const settled = run.usage ?? { seconds: 0, units: 0 };
-  const usage =
-    seconds > settled.seconds
-      ? endings.usageOf({ ...run, hardware: hardware ?? run.hardware }, seconds)
-      : settled;
-  const extra = Math.max(roundUnits(usage.units - settled.units), 0);
-  await tx.put(runs, { ...run, usage, isReleased: true });
-  // It was only ever queued for a machine that it did not get.
-  if (run.machineAskedAt === undefined && extra === 0) return;
+  const usage = endings.usageOf({ ...run, hardware }, seconds);
+  await tx.put(runs, { ...run, hardware, usage, isReleased: true });
+  if (!mayStillBeBilled(run)) return;
 
-  await ledger.charge(tx, extra, !run.grantId);
+  await ledger.settle(tx, runId, usage.units);
   await appendEvent(tx, "run.released", undefined, { run_id: runId, usage: { ...usage } });
+  const overrun = roundUnits(usage.units - run.quote.ceilingUnits);
+  const above = overrun > 0 ? ` That is ${formatUnits(overrun)} above its ceiling.` : "";
   await notifier.notice(tx, {
     id: `released-${runId}`,
     title: "The VM is released now",
-    text: `The VM of ${runId} is gone, after ${formatSeconds(usage.seconds)} in all. The delay added ${rates.describe(extra)}, counted as spent.`,
+    text: hardware
+      ? `The VM of ${runId} is gone, after ${formatSeconds(usage.seconds)} in all. It is counted as an estimated ${rates.describe(usage.units)}.${above}`
+      : `No VM was ever made for ${runId}, so it cost nothing.`,
     isGoodNews: true,
   });
 }

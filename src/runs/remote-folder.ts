@@ -2,10 +2,9 @@ import { addAbortSignal, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { z } from "zod";
 import { LIMITS } from "../base/limits.js";
-import { clip } from "../base/text.js";
 import type { BlobRef, Blobs, ByteRange } from "../store/blobs.js";
 import type { Machine } from "./backend.js";
-import { logBlobName, type Outputs, type Run } from "./run.js";
+import { logBlobName, type Run } from "./run.js";
 import {
   type Exit,
   exitSchema,
@@ -15,20 +14,9 @@ import {
   type Progress,
   progressSchema,
 } from "./run-folder.js";
-import type { NamedBlob } from "./task.js";
 
 const LOGS = ["stdout", "stderr"] as const;
 const WHOLE_CONTROL_FILE: ByteRange = { offset: 0, length: 8 * 1024 * 1024 };
-const MAX_WARNINGS = 10;
-
-export interface Collecting {
-  /** The files that earlier tries stored. It gains those of this one. */
-  readonly fetched: Map<string, NamedBlob>;
-  /** Cuts off whatever is still being fetched. */
-  readonly signal: AbortSignal;
-  /** Whether to leave out, with a warning, what failed so. Otherwise the whole try fails. */
-  readonly givesUpOn: (error: unknown) => boolean;
-}
 
 /**
  * Moves one run's files between the store and its folder on a machine. The user's code may have
@@ -99,58 +87,31 @@ export class RemoteFolder {
     }
   }
 
-  /** Stores all that the run left, durably, before its folder may go. */
-  async collect(
-    exit: Exit | undefined,
-    { fetched, signal, givesUpOn }: Collecting,
-  ): Promise<Outputs> {
+  /** From now on, `signal` ends whatever is being fetched. */
+  cutOffBy(signal: AbortSignal): void {
     this.cutOff = signal;
-    const lost: string[] = [];
-    const attempt = async <T>(what: string, store: () => Promise<T>): Promise<T | undefined> =>
-      store().catch((error: unknown) => {
-        if (!givesUpOn(error)) throw error;
-        lost.push(`${what} could not be fetched${signal.aborted ? " in time" : " and stored"}.`);
-        return undefined;
-      });
+  }
 
-    const [, result] = await Promise.all([
-      attempt("The end of the logs", async () => {
-        await this.copyLogs();
-        for (const log of LOGS)
-          await this.blobs.syncLog(this.tenant, logBlobName(this.run.id, log));
-      }),
-      attempt("The result", () => this.keep(FOLDER.result, LIMITS.resultBytes)),
-    ]);
-    const listed = exit?.files.slice(0, LIMITS.outputFiles) ?? [];
-    let room = LIMITS.outputBytes;
-    // Small ones first, so that one huge file cannot use up the time of all the others.
-    for (const { name, bytes } of listed.toSorted((a, b) => a.bytes - b.bytes)) {
-      room -= bytes;
-      if (fetched.has(name)) continue;
-      await attempt(name, async () => {
-        const blob = room >= 0 && (await this.keepOutput(`${FOLDER.work}/${name}`, bytes));
-        return blob
-          ? fetched.set(name, { name, ...blob })
-          : lost.push(`${name} could not be fetched.`);
-      });
-    }
-    const files = listed.flatMap(({ name }) => fetched.get(name) ?? []);
-    const fileList = await attempt("The list of files", async () =>
-      files.length ? this.blobs.put(this.tenant, JSON.stringify(files)) : undefined,
-    );
-    return { result, fileList, warnings: summarised([...lost, ...(exit?.warnings ?? [])]) };
+  async keepLogs(): Promise<void> {
+    await this.copyLogs();
+    for (const log of LOGS) await this.blobs.syncLog(this.tenant, logBlobName(this.run.id, log));
+  }
+
+  keepResult(): Promise<BlobRef | undefined> {
+    return this.keep(FOLDER.result, LIMITS.resultBytes);
+  }
+
+  keepOutput(name: string, length: number): Promise<BlobRef | undefined> {
+    const path = `${FOLDER.work}/${name}`;
+    const localPath = this.machine.localPath?.(path);
+    if (!localPath) return this.keep(path, length);
+    return this.fetch(path, { offset: 0, length }, () => this.blobs.adopt(this.tenant, localPath));
   }
 
   private keep(path: string, length: number): Promise<BlobRef | undefined> {
     return this.fetch(path, { offset: 0, length }, (content) =>
       this.blobs.put(this.tenant, content),
     );
-  }
-
-  private keepOutput(path: string, length: number): Promise<BlobRef | undefined> {
-    const localPath = this.machine.localPath?.(path);
-    if (!localPath) return this.keep(path, length);
-    return this.fetch(path, { offset: 0, length }, () => this.blobs.adopt(this.tenant, localPath));
   }
 
   /** Nothing when the file is not there. */
@@ -185,10 +146,4 @@ async function* upTo(bytes: number, content: Readable): AsyncIterable<Buffer> {
     yield chunk.subarray(0, room);
     room -= chunk.length;
   }
-}
-
-function summarised(warnings: readonly string[]): string[] {
-  const shown = warnings.slice(0, MAX_WARNINGS).map((warning) => clip(warning, 300));
-  const more = warnings.length - shown.length;
-  return more > 0 ? [...shown, `…and ${more} more.`] : shown;
 }

@@ -39,11 +39,11 @@ export function parseRequirements(given: string | readonly string[]): string[] {
 
 function checked(line: string): string {
   const [, option, url] = OPTION.exec(line) ?? [];
-  if (option) return `${LONG_OPTIONS[option] ?? option}=${url}`;
+  const isShort = line.length <= LIMITS.requirementChars;
+  if (option && isShort) return `${LONG_OPTIONS[option] ?? option}=${url}`;
   const isSpecifier = (): boolean =>
     BARE_URL.test(line) || (SPECIFIER.test(line) && !ARCHIVE.test(line));
-  if (FLAGS.includes(line) || (line.length <= LIMITS.requirementChars && isSpecifier()))
-    return line;
+  if (FLAGS.includes(line) || (isShort && isSpecifier())) return line;
   const advice = line.includes("--hash")
     ? "Leave out the --hash options."
     : "Give one package on a line, such as numpy>=2 or name @ https://…, or --index-url, --extra-index-url or --find-links with an https address. Paths, -r and -e cannot work there.";

@@ -169,6 +169,10 @@ export function orderOf(tenant: string, run: Run): MachineOrder {
   return { tenant, id: run.id, hardware, giveBackAt };
 }
 
+export function mayStillBeBilled({ spec, machineAskedAt, isReleased }: Run): boolean {
+  return spec.releaseMinutes > 0 && machineAskedAt !== undefined && !isReleased;
+}
+
 /** The hardware that the run got, or else what it would take. */
 export function hardwareOf({ hardware, spec }: Run): string {
   return hardware ?? spec.hardware.join(" or ");

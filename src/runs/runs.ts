@@ -11,6 +11,7 @@ import { type Patience, waitFor } from "../store/wait.js";
 import type { Backends } from "./backends.js";
 import type { Gate } from "./gate.js";
 import { findRun, type RunEndings, saveRun } from "./lifecycle.js";
+import { isNotebook } from "./notebook.js";
 import { type Run, runs, type Spec, specHash, workKey } from "./run.js";
 import { hasEnded } from "./status.js";
 import { findTask } from "./tasks.js";
@@ -67,7 +68,7 @@ export class Runs {
       isSandboxed,
     };
     const hash = specHash(spec);
-    const caution = idleParameters(params, parameters);
+    const caution = idleParameters(params, parameters, code.entry);
     const id = newId("run");
 
     return store.transaction(tenant, async (tx) => {
@@ -111,10 +112,14 @@ export class Runs {
 function idleParameters(
   params: JsonObject,
   settable: readonly string[] | undefined,
+  entry: string,
 ): string | undefined {
   const idle = Object.keys(params).filter((name) => settable && !settable.includes(name));
   if (idle.length === 0) return undefined;
-  return `These parameters have no effect, since the script has no top-level assignment of them: ${oneLine(idle.join(", "), 100)}.`;
+  const cause = isNotebook(entry)
+    ? "they are set neither in a cell tagged parameters nor as # @param"
+    : "the script has no top-level assignment of them";
+  return `These parameters have no effect, since ${cause}: ${oneLine(idle.join(", "), 100)}.`;
 }
 
 /** The run that already answers a call for this work, so that no admin is asked twice. */

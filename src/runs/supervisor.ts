@@ -30,6 +30,8 @@ export interface SupervisorParts {
   readonly notifier: Notifier;
 }
 
+const causeOf = (error: unknown): string => oneLine(messageOf(error), 300);
+
 /** Brings each run that has a machine to an ending, whatever fails on the way. */
 export class Supervisor {
   private readonly memories = new Map<string, Memory>();
@@ -39,7 +41,7 @@ export class Supervisor {
   /** The worker of `SUPERVISE`. When it throws, it is called again. */
   async supervise(tenant: string, runId: string, signal: AbortSignal): Promise<void> {
     const record = new RunRecord(this.parts.store, tenant, runId);
-    const memory: Memory = this.memories.get(runId) ?? { fetched: new Map() };
+    const memory: Memory = this.memories.get(runId) ?? {};
     this.memories.set(runId, memory);
     const run = await record.read();
     if (holdsMachine(run.status)) {
@@ -64,9 +66,10 @@ export class Supervisor {
       const run = await record.read();
       if (error instanceof NotNowError && run.status === "starting") return error;
       const ending = this.endingFor(error, run, memory);
-      if (ending) return ending;
-      if (isStorageFailure(error) && memory.fetchingSince !== undefined)
-        await this.tellStuck(record);
+      if (ending) return memory.salvage ?? ending;
+      if (isStorageFailure(error) && memory.harvest) await this.tellStuck(record);
+      if (run.status === "starting")
+        await record.change({ delay: `The last try failed: ${causeOf(error)}` });
       throw error;
     }
   }
@@ -86,8 +89,11 @@ export class Supervisor {
     const isFirst = memory.troubleSince === undefined;
     const since = (memory.troubleSince ??= now);
     if (run.stopRequested && !isFirst) return { status: "cancelled" };
+    // A billed machine needs no deadline here: its backend ends it, and it is then found gone.
+    // Until that is possible, giving up would save nothing and could lose a finished run's outputs.
+    if (run.spec.releaseMinutes > 0) return undefined;
     if (now < Math.max(deadlineOf(run), since) + FETCH_GRACE) return undefined;
-    return lost(`It could not be followed to its end: ${oneLine(messageOf(error), 300)}`);
+    return lost(`It could not be followed to its end: ${causeOf(error)}`);
   }
 
   /** A billed machine is given back first, so that the alert has its whole cost. */
@@ -109,7 +115,9 @@ export class Supervisor {
         .named(run.spec.backend)
         .release(order)
         .catch(() => undefined);
-      usage = holding ? { ...holding, isReleased: true } : { seconds: elapsed() };
+      usage = holding
+        ? { ...holding, isReleased: true }
+        : { seconds: Math.min(elapsed(), (run.capMinutes + run.spec.releaseMinutes) * 60) };
     }
     await record.update((tx, latest) => endings.end(tx, latest, { ...ending, ...usage }));
   }

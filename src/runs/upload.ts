@@ -25,6 +25,7 @@ export interface CheckedUpload {
   readonly files: readonly UploadedFile[];
 }
 
+const COMPILED = /\.(so|pyd|pyc|pyo|dll|dylib)$/i;
 const LOOKS_LIKE_NOTEBOOK = /^\s*\{\s*"(cells|metadata|nbformat)"/;
 
 /** Checks all that can be checked without Python, and brings it into one form. */
@@ -54,6 +55,11 @@ export function checkUpload(upload: Upload): CheckedUpload {
     LIMITS.filesBytes,
   );
   const files = [{ name: entry, content }, ...others].sort((a, b) => (a.name < b.name ? -1 : 1));
+  const compiled = files.find(({ name }) => COMPILED.test(name));
+  if (compiled) {
+    const message = `"${compiled.name}" is compiled code, which no admin can read. Upload its source, or name its package in requirements.`;
+    throw new GateError("invalid_arguments", message);
+  }
   checkNamesApart(files.map(({ name }) => name));
   return { entry, source, requirements: parseRequirements(upload.requirements), files };
 }

@@ -73,7 +73,9 @@ export class Run {
   static async prepare(backend: Backend, code: string, options: RunOptions = {}): Promise<Run> {
     const order = orderOf(`run_${randomBytes(8).toString("hex")}`, options.hardware);
     const run = new Run(order, await backend.acquire(order));
-    onTestFinished(async () => void (await backend.release(order)));
+    onTestFinished(async () => {
+      await backend.release(order);
+    });
     const job = jobOf(options);
     for (const [name, text] of Object.entries({ [job.entry]: code, ...options.files })) {
       await run.put(`${FOLDER.work}/${name}`, text);

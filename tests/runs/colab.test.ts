@@ -123,13 +123,14 @@ describe("a run that gets no machine", () => {
     await waitingFor(run).toMatch(/queued.*colab-gate login/);
     clock.advance(DAY);
     await waitingFor(run).toMatch(/held for approval/);
+    expect((await gate.agent.peek(run)).request_id).not.toBe(run.request_id);
   });
 
   test("tells the admin when Colab refuses a token that Google has just given", async () => {
     const { gate, colab, waitingFor } = await onColab();
     colab.failNext("create", { status: 401, times: Infinity });
     await waitingFor(await gate.agent.submit("pass")).toMatch(/queued.*colab-gate login/);
-    await gate.inbox.waitFor(/wait for a new sign-in/);
+    expect((await gate.inbox.waitFor(/wait for a new sign-in/)).text).toContain("colab-gate login");
   });
 
   test("is cancelled while its VM is being made, and the VM is released once it is there", async () => {
@@ -286,6 +287,37 @@ describeWith("jupyter_server", hasJupyter, "a run on Colab", () => {
     expect(colab.runtimes()).toEqual([]);
   });
 
+  test("goes on to the next hardware when creating the first only gives server errors", async () => {
+    const { gate, colab } = await onColab();
+    colab.failNext("create", { status: 503, times: 3 });
+    const run = await gate.agent.submit("pass", { hardware: ["a100", "t4"], wait_seconds: 50 });
+    expect([run.status, run.hardware, colab.created.length]).toEqual(["completed", "t4", 1]);
+  });
+
+  test("keeps its outputs when the server comes back after the cap, and the network later still", async () => {
+    const witness = new Witness();
+    const { gate, colab, clock, running, inTime } = await onColab();
+    const run = await running(witness);
+    await gate.stop();
+    witness.letGo();
+    await expect
+      .poll(() => processesWith("colab_gate_main.py"))
+      .not.toContain(witness.starts()[0]!.pid);
+    for (const call of ["get", "list", "delete"] as const)
+      colab.failNext(call, { status: 403, times: Infinity });
+    clock.advance(3 * HOUR);
+    await gate.restart();
+    await inTime(MINUTE, async () => (await gate.admin.get("/status")).problems.join()).toMatch(
+      /supervise:\w+ has failed [4-9]/,
+    );
+
+    for (const call of ["get", "list", "delete"] as const) colab.failNext(call, { times: 0 });
+    await inTime(SECOND, () => gate.agent.peek(run)).toMatchObject({
+      status: "completed",
+      result: "done",
+    });
+  });
+
   describe("promise 4: no VM is forgotten", () => {
     test("after a cancel, which keeps the logs", async () => {
       const { gate, colab, running } = await onColab();
@@ -305,6 +337,7 @@ describeWith("jupyter_server", hasJupyter, "a run on Colab", () => {
       await gate.inbox.waitFor(/Completed/, "NOT confirmed released");
       await gate.inbox.waitFor(/could not be released/, run.run_id);
       expect(await gate.agent.peek(run)).toMatchObject({ result: "done", released: false });
+      expect((await gate.agent.call("get_compute_status")).spending.reserved_units).toBe(12.2);
 
       clock.advance(10 * MINUTE);
       colab.failNext("delete", { times: 0 });
@@ -343,7 +376,7 @@ describeWith("jupyter_server", hasJupyter, "a run on Colab", () => {
       clock.advance(30 * SECOND);
       await inTime(100, () => gate.agent.peek(run)).toMatchObject({
         status: "completed",
-        warnings: expect.arrayContaining(["The result could not be fetched in time."]),
+        warnings: expect.arrayContaining(["The result could not be fetched."]),
       });
       expect(colab.runtimes()).toEqual([]);
     });

@@ -60,10 +60,10 @@ test("the approval shows requirements, files and all code, and is bound to each"
   await admin.approve(first.held);
 
   expect((await ask(["torch==2.6"], "hidden = 1", "1,2")).text).toContain(
-    "but other requirements or files",
+    "requirements, files or cells differ",
   );
   expect((await ask(["torch==2.5"], "hidden = 1", "1,3")).text).toContain(
-    "but other requirements or files",
+    "requirements, files or cells differ",
   );
   expect((await ask(["torch==2.5"], "hidden = 2", "1,2")).text).toContain("| +hidden = 2");
 });
@@ -109,6 +109,8 @@ test("what cannot be a requirement or a file is refused, with the cause", async 
     [{ requirements: Array.from({ length: 501 }, (_, n) => `p${n}`) }, "at most 500 requirements"],
     [{ requirements: { numpy: "2" } }, "must be a list of packages"],
     [{ files: [{ name: "../a", text: "" }] }, "relative name"],
+    [{ requirements: [`--index-url=https://${"x".repeat(500)}`] }, "cannot be used"],
+    [{ files: [{ name: "statistics.so", base64: "AA==" }] }, "compiled code"],
     [{ files: [{ name: "a" }] }, "either text or base64"],
     [{ files: [{ name: "a", text: null }] }, "either text or base64"],
     [{ files: [{ name: "a", text: "", base64: "" }] }, "either text or base64"],
@@ -159,7 +161,7 @@ test("a notebook is the same task however it was saved, and the admin reads its 
   ).toBe(task_id);
   await agent.call("run_calculation", { task_id });
   expect((await inbox.waitFor(ASKING)).text).toContain(
-    "| # %% parameters\n| a = 1\n| b = 2\n| \n| # %%\n| !echo hi",
+    "| # %%\n| a = 1\n| b = 2\n| \n| # %%\n| !echo hi",
   );
 });
 

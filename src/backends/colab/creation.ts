@@ -75,8 +75,8 @@ export class Creation {
       if (spec && !refusals.has(name)) return [name, spec];
     }
     const busy = [...refusals].filter(([, { error }]) => error instanceof NotNowError);
-    if (busy.length > 0) throw noCapacity(busy.map(([name]) => name));
-    throw [...refusals.values()][0]?.error ?? notOffered(this.order.hardware, offers);
+    if (busy.length > 1) throw noCapacity(busy.map(([name]) => name));
+    throw (busy[0] ?? [...refusals][0])?.[1].error ?? notOffered(this.order.hardware, offers);
   }
 
   private async begin(
@@ -127,10 +127,23 @@ export class Creation {
         }
         mayExist = true;
         const delay = REPEAT_PAUSES[repeats];
-        if (delay === undefined) throw error;
+        if (delay === undefined) return await this.afterServerErrors(attempt, error);
         await pause(delay);
       }
     }
+  }
+
+  /** A shortage can show as lasting 503s. Once Google confirms that they made nothing, it is one. */
+  private async afterServerErrors(attempt: Attempt, error: ApiError): Promise<Operation | Refusal> {
+    // With no answer at all, the call may still be on its way.
+    if ((error.httpStatus ?? 0) < 500) throw error;
+    const { api } = this.parts;
+    const operations = await api.operationsOf(attempt.runtimeId);
+    const earlier = original(operations);
+    if (earlier) return earlier;
+    if (!operations || (await api.runtime(attempt.runtimeId))) throw error;
+    const message = `Colab could not make a runtime with ${attempt.hardware} (HTTP ${error.httpStatus}). Wait, or give \`hardware\` a list with more kinds in it.`;
+    return { error: new NotNowError(message, "capacity"), isForAllHardware: false };
   }
 
   private async afterRefusedCall(

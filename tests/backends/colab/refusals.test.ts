@@ -66,7 +66,7 @@ describe("a refusal holds nothing and gives the next step", () => {
       "colab-gate login",
     ],
     ["create", { status: 429 }, "wait for capacity", "limiting"],
-    ["create", { status: 503 }, "call again", "HTTP 503"],
+    ["create", { status: 503 }, "wait for capacity", "HTTP 503"],
     ["specs", { status: 403 }, "backend_unavailable", "allowlist"],
     ["specs", { status: 429 }, "wait for capacity", "limiting"],
   ] as const)("%s with %j: %s", async (call, failure, kind, words) => {

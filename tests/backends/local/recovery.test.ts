@@ -35,7 +35,9 @@ it("keeps a run going when the server and its whole process group are killed", a
   const server = spawn(SERVER[0], args, { detached: true, stdio: "ignore" });
   const order = orderOf("run_tiny");
   const run = new Run(order, await gate.backend.acquire(order));
-  onTestFinished(async () => void (await gate.backend.release(order)));
+  onTestFinished(async () => {
+    await gate.backend.release(order);
+  });
   await run.printed("up");
 
   process.kill(-server.pid!, "SIGKILL");

@@ -50,7 +50,7 @@ export async function serveWheels({ login = "", needs = [] as string[] } = {}) {
     }
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const url = `http://${login && `${login}@`}127.0.0.1:${(server.address() as AddressInfo).port}/`;
   return { name, url, state, add, options: ["--no-index", `--find-links=${url}`] };
 }
