@@ -329,3 +329,24 @@ test("an output is kept without a second copy, unless it has another name that c
   ).toContain(result);
   expect((await agent.call("get_results", { run_id, file: "b" })).content).toBe("B");
 });
+
+test("an idle GPU is named to the agent and in the alert", async () => {
+  const bin = scratchFolder();
+  const fake = `#!/bin/sh\necho 'NVIDIA A100, 0, 1024'\necho >> "${bin}/asked"\n`;
+  writeFileSync(join(bin, "nvidia-smi"), fake, { mode: 0o755 });
+  const settings = { ...FREE, COLAB_GATE_RATES: "local/gpu=0", PATH: `${bin}:${process.env.PATH}` };
+  const { agent, inbox } = await TestGate.start(settings);
+  // By the second question, the first answer has been read.
+  const code = `import os, time\nwhile not os.path.exists(asked) or os.path.getsize(asked) < 2: time.sleep(0.05)`;
+  const execution_params = { asked: join(bin, "asked") };
+  const { run_id, resources } = await agent.submit(code, {
+    hardware: "gpu",
+    execution_params,
+    ...WAIT,
+  });
+
+  const sentence = "The NVIDIA A100 was idle 100% of the time, and held at most 1 GiB";
+  expect(resources.gpu.idle_fraction).toBe(1);
+  expect((await agent.try("get_results", { run_id })).message).toContain(sentence);
+  expect((await inbox.waitFor(/Completed/)).text).toContain(sentence);
+});
