@@ -5,8 +5,6 @@ import path from "node:path";
 import { FOLDER } from "../../runs/run-folder.js";
 
 export const LOCAL = {
-  /** Its presence asks the runner to cancel the run. */
-  stop: "stop",
   /** How the code's processes pass progress, result and traceback to the runner. */
   channel: "channel",
   home: "home",

@@ -5,6 +5,7 @@ import { open, readFile, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, GateError, messageOf } from "../../base/errors.js";
+import { FOLDER } from "../../runs/run-folder.js";
 import { findRunner, isClaimed } from "./claim.js";
 import { COLAB_FOLDER, lastLine } from "./commands.js";
 import type { Environment } from "./environment.js";
@@ -65,7 +66,7 @@ export async function isRunnerAlive(folder: string): Promise<boolean> {
 export async function stopRunner(folder: string): Promise<void> {
   // The file reaches a runner on Windows, and one that has yet to claim the folder. The signal
   // reaches one whose disk is full.
-  await writeFile(path.join(folder, LOCAL.stop), "").catch(() => {});
+  await writeFile(path.join(folder, FOLDER.stop), "").catch(() => {});
   if (process.platform !== "win32") send((await findRunner(folder)).runner, "SIGTERM");
   if (await endsInTime(folder)) return;
 
