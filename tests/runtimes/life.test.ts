@@ -1,8 +1,9 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join, normalize } from "node:path";
 import { expect, test } from "vitest";
-import { MINUTE } from "../../src/base/clock.js";
+import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { findRun } from "../../src/runs/lifecycle.js";
+import { FOLDER } from "../../src/runs/run-folder.js";
 import { beginClosing } from "../../src/runtimes/runtimes.js";
 import { hasPip, serveWheels } from "../backends/notebook-contract/index-server.js";
 import { describeWith } from "../backends/tools.js";
@@ -143,6 +144,35 @@ describeWith("ipykernel", hasKernel, "an open runtime", () => {
     mkdirSync(incoming);
     await passUntil(/Completed/);
     expect((await gate.agent.peek({ run_id })).files).toContainEqual({ name: "f", bytes: 0 });
+  });
+
+  test.each([
+    ["keeps its result when its close gets through at the fourth try", 3, 7],
+    ["is stopped when its close gets through in no try", Infinity, null],
+  ])("%s", async (_name, misses, result) => {
+    const gate = await liveGate(FREE);
+    const { runtime_id: run_id } = await gate.agent.call("open_runtime", { max_minutes: 600 });
+    await cell(gate.agent, "result = 7");
+    await gate.stop();
+    const files = readdirSync(gate.home.path, { recursive: true, encoding: "utf8" });
+    const door = join(
+      gate.home.path,
+      files.find((it) => it.endsWith(normalize(FOLDER.session)))!,
+    );
+    const address = readFileSync(door);
+    writeFileSync(door, "{}");
+    await gate.restart();
+
+    const close = gate.agent.call("close_runtime", { runtime_id: run_id });
+    const closing = async () => (await findRun(gate.store.reader("default"), run_id)).closing;
+    for (const miss of [1, 2, 3]) {
+      await expect.poll(closing).toEqual({ misses: miss });
+      if (miss === misses) writeFileSync(door, address);
+      gate.clock.advance(5 * SECOND);
+    }
+    await close;
+    const ended = await gate.agent.results({ run_id });
+    expect([ended.status, ended.result ?? null]).toEqual(["completed", result]);
   });
 
   test("warns of the cap that the admin gave, and ends at it", async () => {
