@@ -2,7 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isAlive } from "../src/server/server-file.js";
-import type { Installation } from "../tests/support/installation.js";
+import { answers, type Installation } from "../tests/support/installation.js";
 
 const HOME_IN_USE = "A server already runs";
 const RIVAL_MS = 30_000;
@@ -84,6 +84,3 @@ export class Life {
     }
   }
 }
-
-const answers = (url: string): Promise<boolean> =>
-  fetch(`${url}/health`).then(Boolean, () => false);

@@ -115,8 +115,7 @@ export class Installation {
     const child = [...this.children].find((each) => each.pid === pid);
     process.kill(pid, "SIGKILL");
     if (child) await once(child, "exit");
-    const answers = (): Promise<boolean> => fetch(`${url}/health`).then(Boolean, () => false);
-    while (!child && this.server().pid === pid && (await answers())) await sleep(10);
+    while (!child && this.server().pid === pid && (await answers(url))) await sleep(10);
   }
 
   /** Ends all that was started for this home. */
@@ -126,6 +125,9 @@ export class Installation {
     for (const child of this.children) child.kill("SIGKILL");
   }
 }
+
+export const answers = (url: string): Promise<boolean> =>
+  fetch(`${url}/health`).then(Boolean, () => false);
 
 export async function finished(child: ChildProcess): Promise<Finished> {
   const [stdout, stderr, [code]] = await Promise.all([
