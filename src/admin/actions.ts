@@ -65,6 +65,8 @@ export interface WorkerInvitation {
 export interface DescribedRequest {
   readonly request: RequestView;
   readonly message: Message;
+  /** False where what is asked for cannot be read, as in an outage of S3. The message says so. */
+  readonly is_whole: boolean;
 }
 
 export interface LinkHolder {

@@ -1,6 +1,7 @@
 import type { DecisionLinks } from "../approvals/links.js";
-import type { RequestMessages } from "../approvals/request-messages.js";
+import { type RequestMessages, withoutDetails } from "../approvals/request-messages.js";
 import { requestView } from "../approvals/request-view.js";
+import type { Log } from "../base/log.js";
 import type { Membership } from "../cluster/membership.js";
 import { problemsElsewhere } from "../cluster/roll.js";
 import { inTenantWords } from "../base/tenant-words.js";
@@ -28,6 +29,7 @@ import { spendByKey } from "./spend-by-key.js";
 import { statistics, type StatisticsParts } from "./statistics.js";
 
 export interface AdminParts extends RevocationParts, OverviewParts, StatisticsParts, CheckParts {
+  readonly log: Log;
   readonly timeZone: string | undefined;
   readonly alarms: Alarms;
   readonly tabDesk: TabDesk;
@@ -50,8 +52,12 @@ export function adminActions(parts: AdminParts): AdminActions {
     pendingRequests: async (tenant) => (await approvals.pending(tenant)).map(requestView),
     async request(tenant, id) {
       const request = await approvals.get(tenant, id);
-      const message = await requestMessages.describe(tenant, request);
-      return { request: requestView(request), message };
+      // An error after a decision would read as if nothing had been decided.
+      const whole = await requestMessages.describe(tenant, request).catch((error: unknown) => {
+        parts.log.warn({ err: error, request: id }, "A request's details cannot be read.");
+      });
+      const message = whole ?? withoutDetails(request);
+      return { request: requestView(request), message, is_whole: Boolean(whole) };
     },
     decide: async (tenant, id, decision, by) =>
       requestView(await approvals.decide(tenant, id, decision, by)),

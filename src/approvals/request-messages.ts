@@ -28,14 +28,7 @@ export class RequestMessages {
   /** The request in full. It holds nothing that can decide. */
   async describe(tenant: string, request: Request): Promise<Message> {
     const blocks = await this.parts.approvals.subjectOf(request).describe(tenant, request);
-    const isPending = request.status === "pending";
-    return {
-      title: isPending ? askingTitle(request) : request.title,
-      tone: isPending ? "question" : "neutral",
-      thread: request.subject.id,
-      concerns: request.id,
-      blocks: [...quorumNote(request), ...askerNote(request, this.parts.people), ...blocks],
-    };
+    return messageAbout(request, [...askerNote(request, this.parts.people), ...blocks]);
   }
 
   /** The composer of `ASK_TOPIC`. */
@@ -96,6 +89,25 @@ export class RequestMessages {
       timeZone,
     });
   }
+}
+
+const UNREADABLE =
+  "The request's details cannot be read just now. Look again later. The server's log has the cause.";
+
+/** In place of `describe`, where that fails. */
+export function withoutDetails(request: Request): Message {
+  return messageAbout(request, [paragraph(UNREADABLE), facts({ Request: request.id })]);
+}
+
+function messageAbout(request: Request, blocks: readonly Block[]): Message {
+  const isPending = request.status === "pending";
+  return {
+    title: isPending ? askingTitle(request) : request.title,
+    tone: isPending ? "question" : "neutral",
+    thread: request.subject.id,
+    concerns: request.id,
+    blocks: [...quorumNote(request), ...blocks],
+  };
 }
 
 function askingTitle({ isUrgent, input, title, subject }: Request): string {

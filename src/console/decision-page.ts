@@ -46,13 +46,6 @@ ${isPending && form(content)}
 ${after}`;
 }
 
-/** In place of an error, which would read as if nothing had been decided. */
-export function storedDecisionPage(): Html {
-  return page(html`
-${titleHtml({ title: "Your decision is stored", tone: "neutral" }, byClass)}
-<p class="paragraph">The request itself cannot be shown just now. Open the link again later to see it.</p>`);
-}
-
 export function unknownLinkPage(): Html {
   return page(html`
 ${titleHtml({ title: "This link does not work", tone: "bad" }, byClass)}
@@ -60,14 +53,15 @@ ${titleHtml({ title: "This link does not work", tone: "bad" }, byClass)}
 }
 
 // Enter in a field presses a form's first button, so that one is disabled: only a choice decides.
-function form({ request, admin, timeZone, refusal, hidden }: DecisionPage): Html {
+// What cannot be seen can only be denied.
+function form({ request, is_whole, admin, timeZone, refusal, hidden }: DecisionPage): Html {
   return html`<form method="post" class="decision">
 <button disabled hidden></button>${hidden}
-${termsField(request, refusal)}
+${is_whole && termsField(request, refusal)}
 <label>A note for the agent (optional)
 <textarea name="notes" rows="2" maxlength="${LIMITS.textChars}">${refusal?.notes}</textarea></label>
 <div class="choices">
-<button class="yes" name="decision" value="approve">${request.input_type ? "Answer" : request.is_extension ? "Extend" : "Approve"}</button>
+${is_whole && html`<button class="yes" name="decision" value="approve">${request.input_type ? "Answer" : request.is_extension ? "Extend" : "Approve"}</button>`}
 <button class="no" name="decision" value="deny" formnovalidate>${request.input_type ? "Decline" : "Deny"}</button>
 </div>
 <small>You decide as ${admin}. With no decision by ${formatTime(Date.parse(request.expires_at), timeZone)}, the answer is no.</small>

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import type { AdminActions } from "../admin/actions.js";
 import type { PerTenant } from "../base/per-tenant.js";
 import { takeDecision } from "./deciding.js";
-import { decisionHtml, storedDecisionPage, unknownLinkPage } from "./decision-page.js";
+import { decisionHtml, unknownLinkPage } from "./decision-page.js";
 import { page, PAGE_HEADERS } from "./layout.js";
 
 /** The page behind a personal link. GET only shows, since mail scanners open every link. */
@@ -16,12 +16,7 @@ export function decisionRoutes(
     const holder = holders.find(Boolean);
     if (!holder) return c.html(unknownLinkPage(), 404, PAGE_HEADERS);
     const { status, refusal } = await takeDecision(c.req, admin, holder);
-    const described = await admin
-      .request(holder.tenant, holder.requestId)
-      .catch((error: unknown) => {
-        if (c.req.method !== "POST" || refusal) throw error;
-      });
-    if (!described) return c.html(storedDecisionPage(), 200, PAGE_HEADERS);
+    const described = await admin.request(holder.tenant, holder.requestId);
     const body = await decisionHtml({
       ...described,
       admin: holder.decider.name,

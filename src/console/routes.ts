@@ -144,7 +144,7 @@ function screens(parts: ConsoleParts): Hono<SignedIn> {
         admin: CONSOLE.name,
         timeZone: visit.timeZone,
         refusal,
-        cells: await views.cells(tenant, requestId),
+        cells: described.is_whole ? await views.cells(tenant, requestId) : undefined,
         hidden: visit.csrfField(),
         onward: run_id ? visit.link(`runs/${run_id}`, "See the run") : undefined,
       });

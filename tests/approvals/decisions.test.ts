@@ -1,4 +1,3 @@
-import { renameSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { graceSeconds } from "../../src/runs/run-folder.js";
 import { HOUR, SECOND } from "../../src/base/clock.js";
@@ -300,16 +299,4 @@ test("only so many requests can be pending, and their list pages", async () => {
     cursor = page.next_cursor;
   } while (cursor);
   expect(listed.size).toBe(LIMITS.pendingRequests);
-});
-
-test("a link says that a decision is stored, also when the code cannot be read just then", async () => {
-  const gate = await TestGate.start();
-  const run = await gate.agent.submit("pass");
-  const { link } = await gate.inbox.waitFor(/Approve\?/);
-  renameSync(gate.home.blobs, `${gate.home.blobs}-away`);
-  expect(await postForm(link, { decision: "deny" })).toMatchObject({
-    status: 200,
-    html: expect.stringContaining("Your decision is stored"),
-  });
-  expect((await gate.agent.peek(run)).status).toBe("denied");
 });

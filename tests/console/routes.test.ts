@@ -1,5 +1,7 @@
+import { renameSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { DAY, MINUTE } from "../../src/base/clock.js";
+import { postForm } from "../support/admin.js";
 import { KEYS, PRICED, TestGate } from "../support/gate.js";
 import { filesHolding } from "../support/scratch.js";
 import { Witness } from "../support/scripts.js";
@@ -130,4 +132,31 @@ test("an undelivered message is shown, and Retry sends it", async () => {
   await post(/action="\.\.([^"]+retry)"/.exec(await text("/console/health"))![1]!);
   await gate.inbox.waitFor(/Approve\?/);
   await expect.poll(() => text("/console/health")).toContain("Every message has been delivered");
+});
+
+test("while the code cannot be read, a request's pages offer only a denial, and show its outcome", async () => {
+  const gate = await TestGate.start();
+  const { text, post } = await signIn(gate);
+  const byLink = await gate.agent.submit("pass");
+  const { link } = await gate.inbox.waitFor(/Approve\?/);
+  const byConsole = await gate.agent.submit("print(1)");
+  const path = `/console/requests/${byConsole.request_id}`;
+  const pages = async () => [await (await fetch(link)).text(), await text(path)];
+  const choices = (page: string) =>
+    [...page.matchAll(/"decision" value="(\w+)"/g)].map((it) => it[1]);
+  expect((await pages()).map(choices)).toEqual([
+    ["approve", "deny"],
+    ["approve", "deny"],
+  ]);
+
+  renameSync(gate.home.blobs, `${gate.home.blobs}-away`);
+  expect((await pages()).map(choices)).toEqual([["deny"], ["deny"]]);
+  expect(await postForm(link, { decision: "deny" })).toMatchObject({
+    status: 200,
+    html: expect.stringContaining("Denied by"),
+  });
+  await post(path, { decision: "deny" });
+  for (const page of await pages()) expect(page).toMatch(/Denied by.*cannot be read just now/s);
+  expect((await gate.agent.peek(byLink)).status).toBe("denied");
+  expect((await gate.admin.get(`/requests/${byConsole.request_id}`)).is_whole).toBe(false);
 });
