@@ -36,14 +36,19 @@ export function setCapWarning(tx: Transaction, run: Run): Promise<void> {
   return setTimer(tx, WARN_OF_CAP, run.id, deadlineOf(run) - warningTime(run.capMinutes));
 }
 
+export function isClosing(run: Run): boolean {
+  return Boolean(run.closedFor ?? run.stopRequested);
+}
+
 /** For a runtime that was open, and has ended or is about to. */
 export function describeClosing(run: Run): string {
   const { closedFor, status, stoppedBy, stopRequested, error = "" } = run;
+  if (status === "lost") return `The runtime was lost. ${clip(error, 500)}`.trim();
   if (closedFor === "agent") return "The runtime was closed with close_runtime.";
   if (closedFor === "idle")
     return `The runtime was closed after ${formatMinutes(idleTime(run).allowed / MINUTE)} idle.`;
   if (status === "timed_out")
     return `The runtime was closed at its cap of ${formatMinutes(run.capMinutes)}.`;
   if (stopRequested) return `The runtime was stopped${stoppedBy ? ` by ${stoppedBy}` : ""}.`;
-  return `The runtime ${status === "lost" ? "was lost" : "ended"}. ${clip(error, 500)}`.trim();
+  return `The runtime ended. ${clip(error, 500)}`.trim();
 }

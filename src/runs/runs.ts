@@ -16,7 +16,7 @@ import type { DriveData } from "./drive-port.js";
 import type { Gate, NewRun } from "./gate.js";
 import { askingDrive, type Inputs, type WantedInput } from "./inputs.js";
 import { findRun, type RunEndings, saveRun } from "./lifecycle.js";
-import { codeOfRuntime } from "./live.js";
+import { codeOfRuntime, isClosing } from "./live.js";
 import { isNotebook } from "./uploads/notebook.js";
 import { type Run, runs, workKey } from "./run.js";
 import type { RunSecrets } from "./secrets.js";
@@ -242,7 +242,8 @@ async function earlierAnswer(
 ): Promise<Run | undefined> {
   const latest = { newestFirst: true, limit: 1 };
   const [unfinished] = await tx.list(runs, { where: ["unfinishedWork", work], ...latest });
-  if (unfinished && !allowTwin) return unfinished;
+  if (unfinished && !allowTwin && !(unfinished.spec.live && isClosing(unfinished)))
+    return unfinished;
   const [denied] = await tx.list(runs, { where: ["deniedWork", work], ...latest });
   return tx.now - (denied?.endedAt ?? -Infinity) < DENIAL_STANDS ? denied : undefined;
 }

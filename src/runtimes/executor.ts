@@ -6,7 +6,7 @@ import { newId } from "../base/ids.js";
 import { LIMITS } from "../base/limits.js";
 import { abortable, withinOrNothing } from "../base/patience.js";
 import { isPaused } from "../policy/pause.js";
-import { describeClosing } from "../runs/live.js";
+import { describeClosing, isClosing } from "../runs/live.js";
 import { findRun } from "../runs/lifecycle.js";
 import type { Run } from "../runs/run.js";
 import { hasEnded } from "../runs/status.js";
@@ -16,7 +16,7 @@ import { mustGet, type Store } from "../store/store.js";
 import type { Patience } from "../store/wait.js";
 import { type Cell, inDependencyOrder } from "./cells.js";
 import { cellsOf, type Execution, executions, packCells, recordExecution } from "./executions.js";
-import { isClosing, type Runtimes } from "./runtimes.js";
+import type { Runtimes } from "./runtimes.js";
 import type { Order, Report, Sessions } from "./session.js";
 
 /** Beyond the caller's wait, for getting through to the session. The two stay under a minute. */

@@ -2,6 +2,7 @@ import type { Caller } from "../base/caller.js";
 import type { Clock } from "../base/clock.js";
 import { GateError, notFound } from "../base/errors.js";
 import { findRun, saveRun, TEND_RUNTIME } from "../runs/lifecycle.js";
+import { isClosing } from "../runs/live.js";
 import { hardwareOf, type Run, runs } from "../runs/run.js";
 import type { Runs, Submission } from "../runs/runs.js";
 import { hasEnded } from "../runs/status.js";
@@ -26,10 +27,6 @@ const ON_DEMAND: Submission = {
   key: undefined,
   allowTwin: false,
 };
-
-export function isClosing(run: Run): boolean {
-  return Boolean(run.closedFor ?? run.stopRequested);
-}
 
 /** The session is asked to end, by a timer so that a crash cannot leave it open. */
 export async function beginClosing(

@@ -3,13 +3,13 @@ import { isoTime, SECOND } from "../base/clock.js";
 import { withinOrNothing } from "../base/patience.js";
 import { appendEvent } from "../events/events.js";
 import { findRun, saveRun, TEND_RUNTIME } from "../runs/lifecycle.js";
-import { idleTime } from "../runs/live.js";
+import { idleTime, isClosing } from "../runs/live.js";
 import { deadlineOf, mustStop, type Run } from "../runs/run.js";
 import { RunRecord } from "../runs/run-record.js";
 import type { Store, Transaction } from "../store/store.js";
 import { setTimer, setTimerSoon } from "../timers/timers.js";
 import { latestExecution } from "./executions.js";
-import { beginClosing, isClosing } from "./runtimes.js";
+import { beginClosing } from "./runtimes.js";
 import type { Sessions } from "./session.js";
 
 /** For a session to stop its cell, and for Python to flush the files that cells left open. */

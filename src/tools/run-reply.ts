@@ -5,7 +5,7 @@ import { clip, fitJson } from "../base/text.js";
 import { isBilled } from "../base/units.js";
 import { resumptionOf } from "../runs/checkpoints.js";
 import { firstImages } from "../runs/images.js";
-import { describeClosing, NOTEBOOK_NAME } from "../runs/live.js";
+import { describeClosing, isClosing, NOTEBOOK_NAME } from "../runs/live.js";
 import { type Content, headOf, tailOf } from "../runs/outputs.js";
 import { describeRemoval } from "../runs/removal.js";
 import { describeGpuUse } from "../runs/resources.js";
@@ -219,8 +219,10 @@ async function whatNext(
   const ended = (text: string): string => text + lowered + deliveryTrouble(deliveries);
   if (run.outputsRemovedAt) return `It ended as ${run.status}.`;
   if (run.spec.live && run.startedAt !== undefined) {
-    return hasEnded(run.status)
-      ? ended(`${describeClosing(run)} All that ran is in ${NOTEBOOK_NAME}.`)
+    if (hasEnded(run.status))
+      return ended(`${describeClosing(run)} All that ran is in ${NOTEBOOK_NAME}.`);
+    return isClosing(run)
+      ? `The runtime is closing.${delay} ${wait}`
       : "The runtime is open. Its notebook and files are here after close_runtime.";
   }
   const noun = run.sweep ? "sweep" : run.spec.live ? "runtime" : "run";

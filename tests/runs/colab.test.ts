@@ -351,6 +351,26 @@ time.sleep(99)`;
       expect([colab.runtimes(), (await gate.agent.peek(run)).stdout]).toEqual([[], "before\n"]);
     });
 
+    test("when a closed runtime stays out of reach", async () => {
+      const { gate, colab, clock, inTime } = await onColab();
+      const open = { hardware: "t4", max_minutes: 600 };
+      const { runtime_id: run_id } = await gate.agent.call("open_runtime", open);
+      await expect.poll(() => gate.agent.peek({ run_id })).toMatchObject({ status: "running" });
+      await gate.stop();
+      colab.failNext("get", { status: 403, times: Infinity });
+      await gate.restart();
+      const closedAt = clock.now();
+      const close = gate.agent.call("close_runtime", { runtime_id: run_id });
+      await inTime(20 * SECOND, () => gate.agent.peek({ run_id })).toMatchObject({
+        status: "lost",
+        error: expect.stringContaining("out of reach when it was closed"),
+      });
+      await close;
+      expect(clock.now() - closedAt).toBeLessThan(HOUR);
+      colab.failNext("get", { times: 0 });
+      await inTime(MINUTE, () => colab.runtimes()).toEqual([]);
+    });
+
     test("when the release fails: the admin is told, it is retried, and the delay is counted", async () => {
       const witness = new Witness();
       const { gate, colab, clock, running, inTime } = await onColab();

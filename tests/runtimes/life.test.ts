@@ -140,6 +140,12 @@ describeWith("ipykernel", hasKernel, "an open runtime", () => {
     const passUntil = (subject: RegExp) =>
       gate.clock.until(() => gate.inbox.all(subject).length > 0, 5000);
     await passUntil(/No room for the outputs|Completed/);
+    expect((await gate.agent.try("get_results", { run_id })).message).toMatch(
+      /^The runtime is closing\. .*no room/,
+    );
+    const again = await gate.agent.call("open_runtime", { max_minutes: 600, wait_seconds: 0 });
+    expect(again.runtime_id).not.toBe(run_id);
+    await gate.agent.call("cancel_run", { run_id: again.runtime_id });
     rmSync(incoming);
     mkdirSync(incoming);
     await passUntil(/Completed/);

@@ -31,6 +31,9 @@ export const STUCK_TOPIC = "run-stuck";
 /** How long an ended run waits for a Drive that is in trouble. Its VM is released by then. */
 const DRIVE_PATIENCE = 10 * MINUTE;
 
+/** How long a closed runtime that is out of reach is paid for, in the hope of its files. */
+const CLOSED_PATIENCE = 5 * MINUTE;
+
 const NO_ROOM =
   "Its code has ended, but the server's disk has no room for its outputs. " +
   "It finishes once there is; cancel_run drops what does not fit.";
@@ -118,6 +121,9 @@ export class Supervisor {
     const isFirst = memory.troubleSince === undefined;
     const since = (memory.troubleSince ??= now);
     if (run.stopRequested && !isFirst) return { status: "cancelled" };
+    // Its kernel waits for more cells, so unlike a run's machine this one would idle until the cap.
+    if (run.closing?.isForced && !isStorage && now - since >= CLOSED_PATIENCE)
+      return lost(run, `It was out of reach when it was closed: ${causeOf(error)}`);
     // A billed machine needs no deadline here: its backend ends it, and it is then found gone.
     // Until that is possible, giving up would save nothing and could lose a finished run's outputs.
     const giveUpAt = isBilled(run.spec) ? Infinity : Math.max(deadlineOf(run), since) + FETCH_GRACE;
