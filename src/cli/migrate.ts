@@ -12,6 +12,8 @@ import { hasStore, type Home } from "../config/home.js";
 import { parseSettings, type Settings } from "../config/settings.js";
 import { readSources } from "../config/sources.js";
 import { verifyChains } from "../events/events.js";
+import { runs } from "../runs/run.js";
+import { holdsMachine } from "../runs/status.js";
 import { lockHome } from "../server/home-lock.js";
 import { readServerFile } from "../server/server-file.js";
 import { copyHomeBlobs } from "../store/copy-blobs.js";
@@ -43,7 +45,10 @@ export async function migrate(context: Context): Promise<void> {
 
   const unlock = await lockHome(home);
   try {
-    const lines = await withSnapshot(home, (source) => copy(source, home, settings, url));
+    const lines = await withSnapshot(home, async (source) => {
+      await checkNoWorkerRuns(source);
+      return copy(source, home, settings, url);
+    });
     const database = await PostgresStore.open({
       url,
       collections: COLLECTIONS,
@@ -75,6 +80,19 @@ async function withSnapshot<T>(home: Home, use: (source: StoreSnapshot) => Promi
     return await use(snapshot).finally(() => snapshot.close());
   } finally {
     await store.close();
+  }
+}
+
+/** On a shared store the gate has another key, so a Drive worker that is open no longer knows it. */
+async function checkNoWorkerRuns(source: StoreSnapshot): Promise<void> {
+  for (const tenant of source.tenants) {
+    const unfinished = await source.reader(tenant).list(runs, { where: ["unfinished", ""] });
+    const run = unfinished.find((it) => it.spec.backend === "drive" && holdsMachine(it.status));
+    if (run) {
+      throw new Error(
+        `${run.id} is on a Drive worker, and the move would lose it. Start the server without DATABASE_URL until it has ended, or stop the run. Nothing was moved.`,
+      );
+    }
   }
 }
 

@@ -1,6 +1,13 @@
 import { cpSync, existsSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { pino } from "pino";
 import { expect, test } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
+import { findRun } from "../../src/runs/lifecycle.js";
+import { runs } from "../../src/runs/run.js";
+import type { RunStatus } from "../../src/runs/status.js";
+import { LowdbStore } from "../../src/store/lowdb/lowdb-store.js";
+import { COLLECTIONS } from "../../src/wiring/collections.js";
 import { describeWith } from "../backends/tools.js";
 import { postForm } from "../support/admin.js";
 import { hasPostgres, newDatabase, sql } from "../support/postgres.js";
@@ -13,6 +20,20 @@ const refused = (text: string) => ({
   code: expect.toBeOneOf([1, 2]),
   stderr: expect.stringContaining(text),
 });
+
+async function putOnDriveWorker(home: string, id: string, status: RunStatus): Promise<void> {
+  const store = await LowdbStore.open({
+    folder: join(home, "store"),
+    collections: COLLECTIONS,
+    clock: systemClock,
+    log: pino({ enabled: false }),
+  });
+  await store.transaction("default", async (tx) => {
+    const run = await findRun(tx, id);
+    await tx.put(runs, { ...run, status, spec: { ...run.spec, backend: "drive" } });
+  });
+  await store.close();
+}
 
 describeWith("PostgreSQL", hasPostgres, "migrate", () => {
   test("moves a home in the middle of its work, which then goes on", async () => {
@@ -79,11 +100,14 @@ describeWith("PostgreSQL", hasPostgres, "migrate", () => {
   test("finishes a move that was cut short, and lets no home use the wrong store", async () => {
     const { gate, settings } = await install(asAdmin, EMBEDDED);
     await gate.serve();
-    await (await gate.bridge()).submit("result = 1");
+    const { run_id } = await (await gate.bridge()).submit("result = 1");
     await gate.run(["stop"]);
     const { gate: twin } = await install(asAdmin, EMBEDDED);
     const [url, otherUrl] = [await newDatabase(), await newDatabase()];
     const inPostgres = { ...asAdmin, DATABASE_URL: url };
+    await putOnDriveWorker(gate.home, run_id, "running");
+    expect(await gate.run(["migrate"], inPostgres)).toMatchObject(refused("on a Drive worker"));
+    await putOnDriveWorker(gate.home, run_id, "awaiting_approval");
     expect((await gate.run(["migrate"], inPostgres)).code).toBe(0);
 
     const retired = join(
