@@ -16,6 +16,9 @@ data:
   COLAB_GATE_AGENT_KEY_FILE: /run/secrets/colab-gate/agent-key
   DATABASE_URL_FILE: /run/secrets/colab-gate/database-url
   REDIS_URL_FILE: /run/secrets/colab-gate/redis-url
+  GOOGLE_CLIENT_ID: 1234-example.apps.googleusercontent.com
+  GOOGLE_CLIENT_SECRET_FILE: /run/secrets/colab-gate/google-client-secret
+  GOOGLE_REFRESH_TOKEN_FILE: /run/secrets/colab-gate/google-refresh-token
   # Leave these two out where the pod has a role.
   AWS_ACCESS_KEY_ID_FILE: /run/secrets/colab-gate/aws-access-key-id
   AWS_SECRET_ACCESS_KEY_FILE: /run/secrets/colab-gate/aws-secret-access-key

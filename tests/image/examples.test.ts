@@ -12,6 +12,8 @@ const SECRETS = {
   "agent-key": "the-agent-key-of-the-test",
   "database-url": "postgres://gate:password@db.example.com/gate",
   "redis-url": "redis://cache.example.com",
+  "google-client-secret": "a-client-secret",
+  "google-refresh-token": "a-refresh-token",
   "aws-access-key-id": "an-id",
   "aws-secret-access-key": "a-secret",
 };
