@@ -1,6 +1,7 @@
 // Runs as the console shows them.
 import { requests } from "../approvals/requests.js";
 import { type Clock, isoTime } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
 import { formatBytes } from "../base/format.js";
 import { oneLine } from "../base/text.js";
 import { sumUnits } from "../base/units.js";
@@ -15,6 +16,7 @@ import { mayStillBeBilled, type Run, secondsSinceAsked, type Usage } from "../ru
 import { hasEnded } from "../runs/status.js";
 import { partsOf } from "../runs/sweep.js";
 import { type Row, rowOf } from "../runs/sweep-table.js";
+import { isStorageFailure } from "../store/errors.js";
 import type { Reader } from "../store/store.js";
 import type { Cost } from "./actions.js";
 import type { LogEnd, RunDetail, RunRow, SweepPart } from "./console-port.js";
@@ -48,16 +50,10 @@ export async function runRow(parts: DetailParts, reader: Reader, run: Run): Prom
 }
 
 export async function runDetail(parts: DetailParts, reader: Reader, run: Run): Promise<RunDetail> {
-  const { outputs } = parts;
-  const { tenant } = reader;
   const { spec, resources } = run;
-  const isKept = run.outputsRemovedAt === undefined;
-  const files = isKept ? await outputs.files(tenant, run) : [];
   const extension = await reader.get(requests, run.extensionRequestId ?? "");
-  const logEnd = async (name: LogEnd["name"]): Promise<LogEnd> => {
-    const log = await outputs.log(tenant, run, name);
-    return { name, bytes: log.bytes, text: await tailOf(log, SHOWN.logBytes) };
-  };
+  // Stop leads here, and an error would read as if the run went on.
+  const stored = await storedOutputs(parts.outputs, reader, run).catch(noOutputs);
   return {
     ...(await runRow(parts, reader, run)),
     ceiling: costOf(parts, run.quote.ceilingUnits),
@@ -80,6 +76,24 @@ export async function runDetail(parts: DetailParts, reader: Reader, run: Run): P
     admin_notes: run.adminNotes,
     params: spec.params,
     error: run.error,
+    ...stored,
+    warnings: [...(run.outputs?.warnings ?? []), ...stored.warnings],
+    drive_link: run.outputs?.drive?.link,
+    outputs_removed_at: isoTime(run.outputsRemovedAt),
+  };
+}
+
+type Stored = Pick<RunDetail, "result" | "logs" | "files" | "plots" | "parts" | "warnings">;
+
+async function storedOutputs(outputs: RunOutputs, reader: Reader, run: Run): Promise<Stored> {
+  const { tenant } = reader;
+  const isKept = run.outputsRemovedAt === undefined;
+  const files = isKept ? await outputs.files(tenant, run) : [];
+  const logEnd = async (name: LogEnd["name"]): Promise<LogEnd> => {
+    const log = await outputs.log(tenant, run, name);
+    return { name, bytes: log.bytes, text: await tailOf(log, SHOWN.logBytes) };
+  };
+  return {
     result: await resultOf(outputs, tenant, run),
     logs: isKept && !run.sweep ? [await logEnd("stdout"), await logEnd("stderr")] : [],
     files: files.map(({ name, bytes }) => ({ name, bytes })),
@@ -87,11 +101,15 @@ export async function runDetail(parts: DetailParts, reader: Reader, run: Run): P
       .filter(mayBeImage)
       .slice(0, SHOWN.plots)
       .map(({ name }) => name),
-    warnings: run.outputs?.warnings ?? [],
-    drive_link: run.outputs?.drive?.link,
-    outputs_removed_at: isoTime(run.outputsRemovedAt),
     parts: run.sweep && (await sweepParts(outputs, reader, run)),
+    warnings: [],
   };
+}
+
+function noOutputs(error: unknown): Stored {
+  if (!isStorageFailure(error)) throw error;
+  const warnings = [`Its logs and files cannot be read just now. ${messageOf(error)}`];
+  return { result: undefined, logs: [], files: [], plots: [], parts: undefined, warnings };
 }
 
 function costOf({ rates }: DetailParts, units: number): Cost {

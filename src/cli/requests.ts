@@ -38,12 +38,14 @@ function list(pending: readonly RequestView[], { tenant }: Context): string {
   return `${columns([heading, ...rows])}\n\n${inTenantWords(tenant, next)}`;
 }
 
-function describe({ request, message }: DescribedRequest, { tenant }: Context): string {
+function describe({ request, message, is_whole }: DescribedRequest, { tenant }: Context): string {
   const { request_id: id, status, decided_by, input_type } = request;
   const yes = input_type ? `answer ${id} VALUE` : `approve ${id}`;
+  const no = `\`colab-gate deny ${id}\``;
+  const ways = is_whole ? `Decide with \`colab-gate ${yes}\` or ${no}.` : `Meanwhile, ${no} works.`;
   const next =
     status === "pending"
-      ? `Decide with \`colab-gate ${yes}\` or \`colab-gate deny ${id}\`.`
+      ? ways
       : `This request has ended: ${status}${decided_by ? ` by ${decided_by}` : ""}.`;
   return `${plainText(message)}\n${inTenantWords(tenant, next)}`;
 }

@@ -125,7 +125,9 @@ test("no text adds an element or an attribute to the decision page, and each rea
     const request = { ...times, status: "pending", ...forms[form] } as RequestView;
     const refusal = { text: label, minutes: label, notes: label, answer: label };
     const described = { request, message: messageOf(written, kind) };
-    return String(await decisionHtml({ ...described, admin: label, timeZone: "UTC", refusal }));
+    return String(
+      await decisionHtml({ ...described, is_whole: true, admin: label, timeZone: "UTC", refusal }),
+    );
   };
   const skeletonOf = (html: string): string[] => {
     const tags: string[] = [];

@@ -141,7 +141,7 @@ test("while the code cannot be read, a request's pages offer only a denial, and 
   const { link } = await gate.inbox.waitFor(/Approve\?/);
   const byConsole = await gate.agent.submit("print(1)");
   const path = `/console/requests/${byConsole.request_id}`;
-  const pages = async () => [await (await fetch(link)).text(), await text(path)];
+  const pages = async () => [await (await fetch(link!)).text(), await text(path)];
   const choices = (page: string) =>
     [...page.matchAll(/"decision" value="(\w+)"/g)].map((it) => it[1]);
   expect((await pages()).map(choices)).toEqual([

@@ -4,6 +4,7 @@ import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { describeWith } from "../backends/tools.js";
+import { signIn } from "../console/fixture.js";
 import { ComputerPool } from "../stand-ins/google/colab.js";
 import { startGoogle } from "../stand-ins/google/google.js";
 import { hasJupyter } from "../stand-ins/jupyter-server.js";
@@ -104,6 +105,8 @@ describeWith("SeaweedFS", hasSeaweed, "a server with its blobs in S3", () => {
     const cancelling = gate.agent.call("cancel_run", { run_id });
     await gate.clock.until(async () => (await told({ run_id })).includes("is cancelled"));
     await cancelling;
+    const page = await (await signIn(gate)).text(`/console/runs/${run_id}`);
+    expect(page).toMatch(/cancelled.*logs and files cannot be read just now/is);
     link.mend();
     expect(await gate.agent.peek({ run_id })).toMatchObject({
       status: "cancelled",
