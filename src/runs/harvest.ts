@@ -11,9 +11,9 @@ import type { NamedBlob } from "./task.js";
 const MAX_TRIES = 3;
 const MAX_WARNINGS = 10;
 // No file has such a name: the runner leaves out those with a backslash.
-const [LOGS, RESULT] = ["\\logs", "\\result"];
+const [LOGS, RESULT, CHECKPOINT] = ["\\logs", "\\result", "\\checkpoint"];
 
-export interface Gathered {
+interface Gathered {
   /** All that is stored so far, with a warning for each thing that is not. */
   readonly outputs: Outputs;
   /** Set while another try may bring more. */
@@ -32,7 +32,8 @@ export class Harvest {
     readonly startedAt: number,
   ) {}
 
-  async gather(folder: RemoteFolder): Promise<Gathered> {
+  /** What matters more comes first, in case the time runs out. */
+  async gather(folder: RemoteFolder, copyCheckpoint: () => Promise<void>): Promise<Gathered> {
     let failure: unknown;
     const attempt = async (
       key: string,
@@ -49,6 +50,11 @@ export class Harvest {
       }
     };
 
+    const keepCheckpoint = (): Promise<void> =>
+      attempt(CHECKPOINT, () => copyCheckpoint().then(() => undefined));
+
+    const isCompleted = this.exit?.outcome === "completed";
+    if (!isCompleted) await keepCheckpoint();
     await Promise.all([
       attempt(LOGS, () => folder.keepLogs().then(() => undefined)),
       attempt(RESULT, () => folder.keepResult()),
@@ -59,6 +65,7 @@ export class Harvest {
     for (const { name, bytes } of listed.toSorted((a, b) => a.bytes - b.bytes)) {
       if ((room -= bytes) >= 0) await attempt(name, () => folder.keepOutput(name, bytes));
     }
+    if (isCompleted) await keepCheckpoint();
 
     const files = listed.flatMap(({ name }): NamedBlob[] => {
       const blob = this.stored.get(name);
@@ -70,6 +77,7 @@ export class Harvest {
     const missing = [
       ...(this.stored.has(RESULT) ? [] : ["The result"]),
       ...(this.stored.has(LOGS) ? [] : ["The end of the logs"]),
+      ...(this.stored.has(CHECKPOINT) ? [] : ["Its last checkpoint, if it made one,"]),
       ...listed.map(({ name }) => name).filter((name) => !fileList || !this.stored.get(name)),
     ];
     const warnings = [

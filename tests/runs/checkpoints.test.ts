@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { MINUTE } from "../../src/base/clock.js";
@@ -109,4 +109,21 @@ test("a run that fails by its own error is never restarted, and one with no chec
   const { run_id, status } = await agent.submit(code, { max_restarts: 3, wait_seconds: 50 });
   expect([status, witness.starts().length]).toEqual(["failed", 1]);
   await expect(agent.submit("pass", { resume_from: run_id })).rejects.toThrow("has no checkpoint");
+});
+
+test("a run's last checkpoint waits for room, as its outputs do", async () => {
+  const gate = await TestGate.start();
+  const run = await gate.agent.submit(
+    "from colab_gate import checkpoint_dir\n(checkpoint_dir / 'state').write_text('1')",
+  );
+  const obstacle = join(gate.home.blobs, ".incoming");
+  rmSync(obstacle, { recursive: true });
+  writeFileSync(obstacle, "");
+  await gate.admin.approve(run);
+  const passUntil = (subject: RegExp) =>
+    gate.clock.until(() => gate.inbox.all(subject).length > 0, 5000);
+  await passUntil(/No room for the outputs|Completed/);
+  rmSync(obstacle);
+  await passUntil(/Completed/);
+  expect((await gate.agent.peek(run)).checkpoint).toMatchObject({ files: 1 });
 });

@@ -18,7 +18,8 @@ async function harvestWhere(isBroken: (path: string) => boolean) {
   const machine = { read: async (path: string) => Readable.from(content(path)) } as Machine;
   const files = ["bad.bin", "model.bin"].map((name) => ({ name, bytes: 1 }));
   const harvest = new Harvest(blobs, "t", { files, warnings: [] } as unknown as Exit, 0);
-  return () => harvest.gather(new RemoteFolder(machine, blobs, "t", { id: "run_1" } as Run));
+  return () =>
+    harvest.gather(new RemoteFolder(machine, blobs, "t", { id: "run_1" } as Run), async () => {});
 }
 
 test("one file that will not come is given up after three tries, and costs no other", async () => {

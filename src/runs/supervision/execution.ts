@@ -5,7 +5,7 @@ import { isBilled } from "../../base/units.js";
 import { appendEvent } from "../../events/events.js";
 import { BucketError } from "../../store/errors.js";
 import { type Backend, type BackendObserver, MachineLostError, NotNowError } from "../backend.js";
-import { type Gathered, Harvest } from "../harvest.js";
+import { Harvest } from "../harvest.js";
 import { findRun, markSweepRunning, saveRun, STARTED_TOPIC } from "../lifecycle.js";
 import { setRuntimeTimers } from "../live.js";
 import { RemoteFolder } from "../remote-folder.js";
@@ -201,31 +201,15 @@ export class Execution {
       : undefined;
     if (isBilled(this.backend) && timeLeft <= 0) tooLate.abort();
     folder.cutOffBy(tooLate.signal);
-    const { outputs, failure } = await this.gather(harvest, folder, ending, tooLate.signal).finally(
-      cancelTimeout,
-    );
+    const copyCheckpoint = (): Promise<void> =>
+      abortable(this.attendant.checkpoints.copyLast(folder), tooLate.signal);
+    const { outputs, failure } = await harvest
+      .gather(folder, copyCheckpoint)
+      .finally(cancelTimeout);
 
     this.memory.salvage = { ...ending, outputs };
     if (failure && !tooLate.signal.aborted && !run.stopRequested) throw failure;
     return this.memory.salvage;
-  }
-
-  /** What matters more comes first, in case the time runs out. */
-  private async gather(
-    harvest: Harvest,
-    folder: RemoteFolder,
-    { status }: Ending,
-    tooLate: AbortSignal,
-  ): Promise<Gathered> {
-    const copyLast = (): Promise<string[]> =>
-      abortable(this.attendant.checkpoints.copyLast(folder), tooLate).then(
-        () => [],
-        () => ["Its last checkpoint, if it made one, could not be fetched."],
-      );
-    const early = status === "completed" ? undefined : await copyLast();
-    const { outputs, failure } = await harvest.gather(folder);
-    const warnings = [...outputs.warnings, ...(early ?? (await copyLast()))];
-    return { outputs: { ...outputs, warnings }, failure };
   }
 }
 
