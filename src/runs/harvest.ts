@@ -24,6 +24,7 @@ interface Gathered {
 export class Harvest {
   private readonly stored = new Map<string, BlobRef | undefined>();
   private readonly failures = new Map<string, number>();
+  private logBytes: Outputs["logBytes"];
 
   constructor(
     private readonly blobs: Blobs,
@@ -56,7 +57,7 @@ export class Harvest {
     const isCompleted = this.exit?.outcome === "completed";
     if (!isCompleted) await keepCheckpoint();
     await Promise.all([
-      attempt(LOGS, () => folder.keepLogs().then(() => undefined)),
+      attempt(LOGS, () => folder.keepLogs().then((bytes) => void (this.logBytes = bytes))),
       attempt(RESULT, () => folder.keepResult()),
     ]);
     const listed = this.exit?.files.slice(0, LIMITS.outputFiles) ?? [];
@@ -85,7 +86,12 @@ export class Harvest {
       ...(this.exit?.warnings ?? []),
     ];
     return {
-      outputs: { result: this.stored.get(RESULT), fileList, warnings: summarised(warnings) },
+      outputs: {
+        result: this.stored.get(RESULT),
+        fileList,
+        logBytes: this.logBytes,
+        warnings: summarised(warnings),
+      },
       failure,
     };
   }

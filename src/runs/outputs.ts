@@ -32,7 +32,9 @@ export class RunOutputs {
   async log(tenant: string, run: Run, log: LogName): Promise<Content> {
     const name = logBlobName(run.id, log);
     const hasNone = run.startedAt === undefined || run.outputsRemovedAt;
-    const bytes = hasNone ? 0 : await this.blobs.logSize(tenant, name);
+    const bytes = hasNone
+      ? 0
+      : (run.outputs?.logBytes?.[log] ?? (await this.blobs.logSize(tenant, name)));
     return { bytes, read: (range) => this.blobs.readLog(tenant, name, within({ bytes }, range)) };
   }
 

@@ -8,7 +8,7 @@ import { upTo } from "../base/streams.js";
 import type { BlobRef, Blobs, ByteRange } from "../store/blobs.js";
 import type { Machine } from "./backend.js";
 import { bundleOf } from "./bundle.js";
-import { logBlobName, type Run } from "./run.js";
+import { logBlobName, type LogName, type Run } from "./run.js";
 import {
   type Checkpoint,
   checkpointSchema,
@@ -156,9 +156,11 @@ export class RemoteFolder {
     this.cutOff = signal;
   }
 
-  async keepLogs(): Promise<void> {
+  /** Gives their sizes. */
+  async keepLogs(): Promise<Record<LogName, number>> {
     await this.copyLogs();
     for (const log of LOGS) await this.blobs.syncLog(this.tenant, logBlobName(this.run.id, log));
+    return { stdout: this.copied.get("stdout") ?? 0, stderr: this.copied.get("stderr") ?? 0 };
   }
 
   keepResult(): Promise<BlobRef | undefined> {

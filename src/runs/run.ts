@@ -81,6 +81,8 @@ export interface Outputs {
   /** A JSON list of `NamedBlob`s, since a record is no place for a thousand names. */
   readonly fileList?: BlobRef;
   readonly drive?: Delivered;
+  /** Once the logs are whole. It spares each reader two questions to the blobs. */
+  readonly logBytes?: Readonly<Record<LogName, number>>;
   readonly warnings: readonly string[];
 }
 
