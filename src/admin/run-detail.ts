@@ -16,7 +16,7 @@ import { mayStillBeBilled, type Run, secondsSinceAsked, type Usage } from "../ru
 import { hasEnded } from "../runs/status.js";
 import { partsOf } from "../runs/sweep.js";
 import { type Row, rowOf } from "../runs/sweep-table.js";
-import { isStorageFailure } from "../store/errors.js";
+import { isStorageFailure, unlessOutage } from "../store/errors.js";
 import type { Reader } from "../store/store.js";
 import type { Cost } from "./actions.js";
 import type { LogEnd, RunDetail, RunRow, SweepPart } from "./console-port.js";
@@ -133,7 +133,7 @@ async function resultOf(
   run: Run,
 ): Promise<string | undefined> {
   const content = outputs.result(tenant, run);
-  const json = content && (await headOf(content, SHOWN.resultBytes).catch(() => undefined));
+  const json = content && (await headOf(content, SHOWN.resultBytes).catch(unlessOutage(undefined)));
   if (!content || json === undefined) return undefined;
   if (content.bytes > SHOWN.resultBytes) return `${json}… (${formatBytes(content.bytes)} in all)`;
   const value: unknown = JSON.parse(json);

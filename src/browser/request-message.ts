@@ -5,6 +5,7 @@ import { describeAgent } from "../base/caller.js";
 import { formatMinutes } from "../base/format.js";
 import { type Block, facts, paragraph, quoted } from "../notify/message.js";
 import type { Blobs } from "../store/blobs.js";
+import { unlessOutage } from "../store/errors.js";
 import { mustGet, type Store } from "../store/store.js";
 import { type Ask, browserAsks } from "./records.js";
 
@@ -37,7 +38,7 @@ export async function describeAsk(
 
 async function screenshotOf(blobs: Blobs, tenant: string, { screenshot }: Ask): Promise<Block> {
   if (!screenshot) return paragraph("The page was too busy for a screenshot.");
-  const bytes = await buffer(blobs.open(tenant, screenshot)).catch(() => undefined);
+  const bytes = await buffer(blobs.open(tenant, screenshot)).catch(unlessOutage(undefined));
   if (!bytes) return paragraph("Its screenshot is no longer kept.");
   const { mimeType } = screenshot;
   return { type: "picture", label: "The page", mimeType, base64: bytes.toString("base64") };

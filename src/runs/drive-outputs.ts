@@ -7,6 +7,7 @@ import { tryJsonAs } from "../base/parse.js";
 import { upTo } from "../base/streams.js";
 import { fitJson, oneLine } from "../base/text.js";
 import type { Blobs } from "../store/blobs.js";
+import { isStorageFailure } from "../store/errors.js";
 import type { Delivered, DriveData, Slots } from "./drive-port.js";
 import type { Ending } from "./run.js";
 import { exitSchema } from "./run-folder.js";
@@ -68,7 +69,7 @@ export async function withDriveOutputs(
     if (!ending.resources) ending = await trueEnding(blobs, tenant, ending, index);
     return withDrive(await driveData.nameFiles(slots, index.files));
   } catch (error) {
-    if (mayWait && !(error instanceof GateError)) throw error;
+    if (mayWait && (!(error instanceof GateError) || isStorageFailure(error))) throw error;
     return incomplete(
       `The files on Drive could not be named: ${oneLine(messageOf(error), 150)} colab-gate.json in their folder says which is which.`,
     );

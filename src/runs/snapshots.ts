@@ -8,6 +8,7 @@ import { LIMITS } from "../base/limits.js";
 import { oneLine } from "../base/text.js";
 import { contentOf, type Snapshot } from "../folders/snapshot.js";
 import type { BlobRef, Blobs } from "../store/blobs.js";
+import { unlessOutage } from "../store/errors.js";
 import type { Collection, Store } from "../store/store.js";
 import { checkFolderPath, checkNamesApart, checkReadable } from "./uploads/filename.js";
 import { fileListOf, type NamedBlob, readFileList } from "./task.js";
@@ -125,7 +126,7 @@ export class Snapshots {
     const held = new Map<string, number>();
     for (const { fileList } of await this.store.reader(tenant).list(snapshots, query)) {
       // A list that is damaged only means that more is sent.
-      const files = await readFileList(this.blobs, tenant, fileList).catch(() => []);
+      const files = await readFileList(this.blobs, tenant, fileList).catch(unlessOutage([]));
       for (const { hash, bytes } of files) held.set(hash, bytes);
     }
     const sent = wanted.filter(({ hash, bytes }) => held.get(hash) === bytes);

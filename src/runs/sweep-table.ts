@@ -2,6 +2,7 @@
 import { type CsvCell, csvOf } from "../base/csv.js";
 import { type Json, jsonBytes, type JsonObject } from "../base/json.js";
 import { lastLines, oneLine } from "../base/text.js";
+import { unlessOutage } from "../store/errors.js";
 import { headOf, type RunOutputs } from "./outputs.js";
 import type { Run } from "./run.js";
 
@@ -29,17 +30,22 @@ export function paramsOf(whole: Run, { spec }: Run): JsonObject {
   return Object.fromEntries(Object.entries(spec.params).filter(([name]) => names.has(name)));
 }
 
+export function rowWithoutResult(whole: Run, part: Run): Row {
+  const error = part.error && oneLine(lastLines(part.error, 1), 200);
+  return { part, params: paramsOf(whole, part), error };
+}
+
 export async function rowOf(
   outputs: RunOutputs,
   tenant: string,
   whole: Run,
   part: Run,
 ): Promise<Row> {
-  const error = part.error && oneLine(lastLines(part.error, 1), 200);
-  const row = { part, params: paramsOf(whole, part), error };
+  const row = rowWithoutResult(whole, part);
   const content = outputs.result(tenant, part);
   if (!content) return row;
-  const json = content.bytes <= READ_BYTES && (await headOf(content, READ_BYTES).catch(() => ""));
+  const json =
+    content.bytes <= READ_BYTES && (await headOf(content, READ_BYTES).catch(unlessOutage("")));
   const result = json ? (JSON.parse(json) as Json) : undefined;
   const isObject = result && typeof result === "object" && !Array.isArray(result);
   const fields = isObject ? (result as JsonObject) : undefined;

@@ -11,6 +11,7 @@ import { imageOf } from "../runs/images.js";
 import { isNotebook } from "../runs/uploads/notebook.js";
 import { type Content, headOf, type RunOutputs, tailOf } from "../runs/outputs.js";
 import { type Run, runs } from "../runs/run.js";
+import { unlessOutage } from "../store/errors.js";
 import { mustGet, type Store } from "../store/store.js";
 
 /** A larger one would hold the server up while it is parsed. */
@@ -109,10 +110,10 @@ async function wholeReport(
   tenant: string,
   run: Run,
 ): Promise<ReportPart[]> {
-  // Whatever became of the stored outputs, the readers learn that the run took place.
-  const report = await reportOf(outputs, tenant, run).catch(() => [
-    omission("What the run left could not be read from the server's store."),
-  ]);
+  // Even if its outputs are lost, the readers learn that the run took place.
+  const report = await reportOf(outputs, tenant, run).catch(
+    unlessOutage([omission("What the run left could not be read from the server's store.")]),
+  );
   const schedule = run.occurrence ? ` of the schedule ${run.occurrence.timerId}` : "";
   return [
     ...report,

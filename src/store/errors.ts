@@ -29,6 +29,14 @@ export function isStorageFailure(error: unknown): boolean {
   return error instanceof GateError && error.code === "storage_failed";
 }
 
+/** For a `catch` that can do without what is lost, but must not take an outage for a loss. */
+export function unlessOutage<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (isStorageFailure(error)) throw error;
+    return fallback;
+  };
+}
+
 export function storeClosed(): GateError {
   const message = "The server is stopping, so nothing was stored. Call again in a moment.";
   return new GateError("storage_failed", message);

@@ -1,8 +1,8 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { MINUTE, SECOND } from "../../src/base/clock.js";
+import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { describeWith } from "../backends/tools.js";
 import { signIn } from "../console/fixture.js";
 import { ComputerPool } from "../stand-ins/google/colab.js";
@@ -112,6 +112,49 @@ describeWith("SeaweedFS", hasSeaweed, "a server with its blobs in S3", () => {
       status: "cancelled",
       stdout: "before\n",
     });
+  });
+
+  test("takes an outage for no loss: not of a named task's file, nor of a sweep's results", async () => {
+    const { gate, link } = await behindLink(FREE);
+    const { agent, inbox } = gate;
+    mkdirSync(join(gate.home.tasks, "fit"), { recursive: true });
+    writeFileSync(join(gate.home.tasks, "fit", "main.py"), "n = 0\nresult = n");
+    inbox.refuse = () => ({ code: 451, text: "Later" });
+    const asked = { task_id: "fit", sweep: [{ n: 1 }, { n: 2 }], wait_seconds: 50 };
+    const { run_id } = await agent.call("run_calculation", asked);
+    await expect
+      .poll(async () => (await agent.peek({ run_id })).deliveries?.[0].status)
+      .toBe("retrying");
+    link.cut();
+    inbox.refuse = () => undefined;
+    const answers = await Promise.all([
+      agent.try("run_calculation", { task_id: "fit" }),
+      agent.try("get_results", { run_id }),
+    ]);
+    expect(answers.map(({ error }) => error)).toEqual(["storage_failed", "storage_failed"]);
+    expect(answers[0].message).not.toContain("tasks folder");
+    await gate.clock.until(() => inbox.all(/Completed/, "Its results cannot be shown")[0]);
+  });
+
+  test("holds a report back until the run's outputs can be read", async () => {
+    const { gate, link } = await behindLink({ ...FREE, COLAB_GATE_NOTIFY_ALLOW: "@example.org" });
+    const { agent, inbox, clock } = gate;
+    const task_id = await agent.upload(MAKES, "job.py");
+    const when = { interval_seconds: 3600, max_occurrences: 1 };
+    await agent.call("schedule_calculation", { task_id, ...when, report_to: "rita@example.org" });
+    inbox.refuse = () => ({ code: 451, text: "Later" });
+    clock.advance(HOUR);
+    const { text } = await signIn(gate);
+    const undelivered = () => text("/console/health");
+    await expect.poll(undelivered).toMatch(/rita@example.org[^]*Later/);
+    link.cut();
+    inbox.refuse = () => undefined;
+    const reports = () => inbox.all(/Report/);
+    const isHeld = async () => /rita@example.org[^]*S3 bucket/.test(await undelivered());
+    await clock.until(async () => reports().length > 0 || (await isHeld()));
+    link.mend();
+    await clock.until(() => reports()[0]);
+    expect(reports()[0]?.text).toContain("printed");
   });
 
   describeWith("Jupyter", hasJupyter, "on Colab", () => {

@@ -1,12 +1,14 @@
 // What admins read of a sweep, before and after.
+import { messageOf } from "../../base/errors.js";
 import { formatSeconds, plural } from "../../base/format.js";
 import { type Block, facts, type Message, quoted } from "../../notify/message.js";
 import type { Rates } from "../../policy/rates.js";
+import { isStorageFailure } from "../../store/errors.js";
 import type { Reader } from "../../store/store.js";
 import type { RunOutputs } from "../outputs.js";
 import { hardwareOf, type Run } from "../run.js";
 import { describeCounts, partsOf, reusedIn } from "../sweep.js";
-import { paramsOf, rowOf, sheetOf, tableOf } from "../sweep-table.js";
+import { paramsOf, rowOf, rowWithoutResult, sheetOf, tableOf } from "../sweep-table.js";
 
 const ERRORS_SHOWN = 3;
 
@@ -37,8 +39,16 @@ export async function describeSweepEnding(
   whole: Run,
 ): Promise<Pick<Message, "blocks"> & { hasFailures: boolean }> {
   const parts = await partsOf(reader, whole);
-  const rows = [];
-  for (const part of parts) rows.push(await rowOf(outputs, reader.tenant, whole, part));
+  let rows = [];
+  let outage: string | undefined;
+  try {
+    for (const part of parts) rows.push(await rowOf(outputs, reader.tenant, whole, part));
+  } catch (error) {
+    // The ending is told at once, even if its results cannot be shown.
+    if (!isStorageFailure(error)) throw error;
+    outage = messageOf(error);
+    rows = parts.map((part) => rowWithoutResult(whole, part));
+  }
   const { seconds, units } = whole.usage ?? { seconds: 0, units: 0 };
   const errors = new Set(rows.flatMap(({ error }) => error ?? []));
   const table = quoted("The results", tableOf(whole, rows), "code", "results.csv");
@@ -63,6 +73,7 @@ export async function describeSweepEnding(
         Sweep: whole.id,
       }),
       ...quoted("The admin's note", whole.adminNotes, "prose", "note.txt"),
+      ...quoted("Its results cannot be shown", outage, "prose", "outputs.txt"),
       ...(wasRefused ? [] : table.map((block) => ({ ...block, attached }))),
       ...quoted(label, [...errors].slice(0, ERRORS_SHOWN).join("\n"), "code", "errors.txt"),
     ],

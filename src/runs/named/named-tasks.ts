@@ -2,6 +2,7 @@ import type { Caller } from "../../base/caller.js";
 import { GateError, notFound } from "../../base/errors.js";
 import { derivedId } from "../../base/ids.js";
 import { oneLine } from "../../base/text.js";
+import { isStorageFailure } from "../../store/errors.js";
 import type { Collection, Store } from "../../store/store.js";
 import { runs } from "../run.js";
 import { tasks } from "../task.js";
@@ -68,7 +69,7 @@ export class NamedTasks {
     };
     const code = await shelf.read(shelved).catch(broken);
     const { task } = await this.upload(caller, code).catch((error: unknown) => {
-      if (error instanceof GateError) return broken(error);
+      if (error instanceof GateError && !isStorageFailure(error)) return broken(error);
       throw error;
     });
     return task.id;

@@ -6,6 +6,7 @@ import { LIMITS } from "../../base/limits.js";
 import { exactText, linesOf } from "../../base/saved-text.js";
 import { oneLine } from "../../base/text.js";
 import { chooseEntry } from "../../folders/entry.js";
+import { isStorageFailure } from "../../store/errors.js";
 import { parseRequirements } from "./requirements.js";
 import type { NamedBlob } from "../task.js";
 import type { Upload } from "./upload.js";
@@ -73,7 +74,7 @@ class FolderTexts<File extends NamedBlob> {
     try {
       return parseRequirements(await this.linesIn(name));
     } catch (error) {
-      if (!(error instanceof GateError)) throw error;
+      if (!(error instanceof GateError) || isStorageFailure(error)) throw error;
       const message = `${error.message} That comes from ${name}: mend it, or give \`requirements\` in its place.`;
       throw new GateError(error.code, message);
     }
