@@ -2,6 +2,7 @@
 import { capOf, type Request, unitsOf } from "../approvals/requests.js";
 import { describeAgent } from "../base/caller.js";
 import type { Clock } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
 import { formatMinutes, formatSeconds, formatTime, formatUnits, plural } from "../base/format.js";
 import { lastLines, oneLine } from "../base/text.js";
 import { type Block, facts, type Message, paragraph, quoted } from "../notify/message.js";
@@ -15,6 +16,7 @@ import type { NightBudget } from "../runs/night-budget.js";
 import type { RunOutputs } from "../runs/outputs.js";
 import { hardwareOf, nameOf, type Run, runs } from "../runs/run.js";
 import { describeCounts } from "../runs/sweep.js";
+import { isStorageFailure } from "../store/errors.js";
 import type { Store } from "../store/store.js";
 import { backendsOf } from "./machines.js";
 import { findBudget } from "./night-budgets.js";
@@ -89,7 +91,11 @@ export async function composeSummary(
   const spent = budget.spentUnits ?? 0;
   const wentWell = last === undefined || last.status === "completed";
   // Whatever became of the stored outputs, the ending itself is told.
-  const shown = await describeBest(outputs, tenant, all, completed).catch(() => []);
+  const shown = await describeBest(outputs, tenant, all, completed).catch((error: unknown) =>
+    isStorageFailure(error)
+      ? quoted("The results cannot be shown", messageOf(error), "prose", "outputs.txt")
+      : [],
+  );
   const lines = all.slice(-RUNS_LISTED).map(lineOf);
   if (all.length > lines.length) lines.unshift(`…${all.length - lines.length} earlier runs`);
   return {

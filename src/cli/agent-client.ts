@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { UsageError } from "../base/errors.js";
+import { HTTP_STATUS, UsageError } from "../base/errors.js";
 import { formatBytes } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
 import { hasStore } from "../config/home.js";
@@ -12,6 +12,7 @@ import {
   type Answered,
   callServer,
   findServer,
+  type HttpAnswer,
   type HttpCall,
   openStream,
   refusalIn,
@@ -21,9 +22,15 @@ import { CALL_ID_HEADER, FOLDER_HEADER } from "../server/protocol.js";
 import { readServerFile, type ServerFile } from "../server/server-file.js";
 import { notRunning } from "./admin-client.js";
 import { type Context, inTenant } from "./context.js";
+import { OutageError } from "./outage.js";
 import { warn } from "./output.js";
 
 const RECONNECT_MS = 500;
+
+const REFUSALS: Readonly<Record<string, new (message: string) => Error>> = {
+  invalid_arguments: UsageError,
+  storage_failed: OutageError,
+};
 
 export interface ToolReply<Data> {
   readonly data: Data;
@@ -80,7 +87,7 @@ export class AgentClient implements Door {
     if (!reply) throw new Error(refusalIn(answer));
     const envelope = JSON.parse(reply);
     if (envelope.success) return envelope;
-    const Refusal = envelope.error === "invalid_arguments" ? UsageError : Error;
+    const Refusal = REFUSALS[envelope.error] ?? Error;
     throw new Refusal(inCommandWords(envelope.message));
   }
 
@@ -97,7 +104,7 @@ export class AgentClient implements Door {
     const own = { ...call, path: this.at(call.path) };
     const answer = await this.untilAnswered((server, keys) => callServer(server, keys, own));
     if (answer.status === 200) return JSON.parse(answer.body);
-    throw new Error(inCommandWords(refusalIn(answer)));
+    throw refusalOf(answer);
   }
 
   async open(path: string): Promise<AsyncIterable<Buffer>> {
@@ -105,7 +112,7 @@ export class AgentClient implements Door {
       openStream(server, keys, this.at(path)),
     );
     if (status === 200) return response;
-    throw new Error(inCommandWords(refusalIn({ status, body: await text(response) })));
+    throw refusalOf({ status, body: await text(response) });
   }
 
   private at(path: string): string {
@@ -135,6 +142,11 @@ export class AgentClient implements Door {
       await sleep(RECONNECT_MS);
     }
   }
+}
+
+function refusalOf(answer: HttpAnswer): Error {
+  const Refusal = answer.status === HTTP_STATUS.storage_failed ? OutageError : Error;
+  return new Refusal(inCommandWords(refusalIn(answer)));
 }
 
 export function runPath(id: string): string {

@@ -5,6 +5,7 @@ import type { LogName } from "../runs/run.js";
 import { hasEnded, type RunStatus } from "../runs/status.js";
 import type { RunPosition } from "../runs/run-files.js";
 import { type AgentClient, inCommandWords, runPath } from "./agent-client.js";
+import { pastOutage } from "./outage.js";
 import { warn } from "./output.js";
 import { meter, ProgressLine, writeLog } from "./screen.js";
 
@@ -80,10 +81,14 @@ export async function follow(
   const line = new ProgressLine();
   const startedAt = performance.now();
   let before: RunPosition | undefined;
-  for (let pauseMs = SHORTEST_PAUSE_MS; ;) {
+  const catchUp = async (): Promise<RunPosition> => {
     const position = await client.get<RunPosition>(runPath(id));
     if (shows.logs && position.removed) throw new Error(position.removed);
     for (const copy of copies) await copy.catchUp(position);
+    return position;
+  };
+  for (let pauseMs = SHORTEST_PAUSE_MS; ;) {
+    const position = await pastOutage(catchUp);
     if (hasEnded(position.status)) {
       line.clear();
       return position.status;

@@ -3,6 +3,7 @@ import type { RunPosition } from "../runs/run-files.js";
 import { AgentClient, runPath } from "./agent-client.js";
 import type { Context } from "./context.js";
 import { follow, printLogs } from "./follow.js";
+import { pastOutage } from "./outage.js";
 
 export async function logs(
   context: Context,
@@ -10,7 +11,8 @@ export async function logs(
   options: { readonly follow?: boolean },
 ): Promise<void> {
   const client = options.follow ? AgentClient.patient(context) : await AgentClient.connect(context);
-  const position = await client.get<RunPosition>(runPath(id));
+  const read = (): Promise<RunPosition> => client.get<RunPosition>(runPath(id));
+  const position = await (options.follow ? pastOutage(read) : read());
   if (position.first_part) {
     throw new UsageError(
       `${id} is a sweep, and each of its runs has its own logs: \`colab-gate logs ${position.first_part}\` shows the first. \`colab-gate wait ${id}\` lists them all at its end.`,

@@ -8,6 +8,7 @@ import { follow } from "./follow.js";
 import { ignoredSettings } from "./ignored-settings.js";
 import { onInterruption } from "./interruption.js";
 import { taskNamed } from "./named-task.js";
+import { pastOutage } from "./outage.js";
 import { print, printJson, warn } from "./output.js";
 import { readParams, readSweep } from "./params.js";
 import {
@@ -86,7 +87,7 @@ export async function run(
     return options.json ? printJson(submitted) : print(id);
   }
   await follow(client, id, { logs: !options.json, progress: true });
-  const { data } = await client.call<State>("get_results", { run_id: id });
+  const { data } = await pastOutage(() => client.call<State>("get_results", { run_id: id }));
   const state = await withAllParts(client, id, data);
   process.exitCode = state.status === "completed" ? 0 : 1;
   if (options.json) return printJson(state);
@@ -96,7 +97,7 @@ export async function run(
 
 async function announce(client: AgentClient, submitted: Submitted): Promise<void> {
   warn(describeSubmitted(submitted));
-  const { caution } = await client.get<RunPosition>(runPath(submitted.run_id));
+  const { caution } = await pastOutage(() => client.get<RunPosition>(runPath(submitted.run_id)));
   if (caution) warn(caution);
   if (submitted.status === "awaiting_approval") warn(describeHold(submitted));
   if (submitted.status === "denied") warn("This run was denied, which stands for an hour.");

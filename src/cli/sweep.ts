@@ -1,6 +1,7 @@
 // A sweep, as the commands read and print it.
 import { formatBytes } from "../base/format.js";
 import type { AgentClient } from "./agent-client.js";
+import { pastOutage } from "./outage.js";
 
 /** Those past the room of one reply have only their ids. */
 interface Part {
@@ -28,7 +29,9 @@ export async function withAllParts<State extends SweepState>(
 ): Promise<State> {
   const { runs, next_cursor: cursor } = state;
   if (!runs || !cursor) return state;
-  const { data: page } = await client.call<SweepState>("get_results", { run_id: id, cursor });
+  const { data: page } = await pastOutage(() =>
+    client.call<SweepState>("get_results", { run_id: id, cursor }),
+  );
   const merged = runs.map((part, index) => ({ ...part, ...page.runs?.[index] }));
   return withAllParts(client, id, { ...state, runs: merged, next_cursor: page.next_cursor });
 }

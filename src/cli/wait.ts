@@ -5,6 +5,7 @@ import { hasEnded, type RunStatus } from "../runs/status.js";
 import { AgentClient } from "./agent-client.js";
 import type { Context, ListingOptions } from "./context.js";
 import { describeEnding, type State } from "./ending.js";
+import { pastOutage } from "./outage.js";
 import { print, printJson } from "./output.js";
 import { withAllParts } from "./sweep.js";
 
@@ -32,7 +33,7 @@ export async function wait(context: Context, id: string, { json }: ListingOption
 
   const args = { [`${name}_id`]: id, wait_seconds: LIMITS.waitSeconds };
   let state: State;
-  do state = (await client.call<State>(kind.tool, args)).data;
+  do state = (await pastOutage(() => client.call<State>(kind.tool, args))).data;
   while (!kind.isOver(state.status));
   state = await withAllParts(client, id, state);
   if (json) printJson(state);

@@ -6,7 +6,7 @@ import { LIMITS } from "../base/limits.js";
 import { tryJsonAs } from "../base/parse.js";
 import { upTo } from "../base/streams.js";
 import { fitJson, oneLine } from "../base/text.js";
-import type { Blobs } from "../store/blobs.js";
+import type { BlobRef, Blobs } from "../store/blobs.js";
 import { isStorageFailure } from "../store/errors.js";
 import type { Delivered, DriveData, Slots } from "./drive-port.js";
 import type { Ending } from "./run.js";
@@ -16,6 +16,8 @@ const INDEX_BYTES = 2 * LIMITS.resultBytes;
 const ERROR_BYTES = 16_000;
 const LOGS_LOST =
   "The machine went after it had put its outputs on Drive. The end of the logs went with it.";
+const RESULT_ON_DRIVE =
+  "The server could not store the result. It is in colab-gate.json, in the run's folder on Drive.";
 
 /** What colab/drive/deliver.py uploads last. The code's machine wrote it, so it is checked. */
 const indexSchema = exitSchema.pick({ version: true, outcome: true, error: true }).extend({
@@ -66,7 +68,7 @@ export async function withDriveOutputs(
     const index = await indexIn(content);
     if (!index) return incomplete("The files on Drive have no names, as their list is damaged.");
     // Only an ending that the runner has reported has its resources.
-    if (!ending.resources) ending = await trueEnding(blobs, tenant, ending, index);
+    if (!ending.resources) ending = await trueEnding(blobs, tenant, ending, index, mayWait);
     return withDrive(await driveData.nameFiles(slots, index.files));
   } catch (error) {
     if (mayWait && (!(error instanceof GateError) || isStorageFailure(error))) throw error;
@@ -86,14 +88,22 @@ async function trueEnding(
   tenant: string,
   guessed: Ending,
   { outcome, error, result }: Index,
+  mayWait: boolean,
 ): Promise<Ending> {
+  const warnings = [LOGS_LOST];
+  const store = (json: string): Promise<BlobRef | undefined> =>
+    blobs.put(tenant, json).catch((failure: unknown) => {
+      if (mayWait) throw failure;
+      warnings.push(RESULT_ON_DRIVE);
+      return undefined;
+    });
   return {
     ...guessed,
     status: outcome,
     error: error === null ? undefined : fitJson(error, ERROR_BYTES, "end"),
     outputs: {
-      result: result === undefined ? undefined : await blobs.put(tenant, JSON.stringify(result)),
-      warnings: [LOGS_LOST],
+      result: result === undefined ? undefined : await store(JSON.stringify(result)),
+      warnings,
     },
   };
 }

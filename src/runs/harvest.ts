@@ -18,6 +18,8 @@ interface Gathered {
   readonly outputs: Outputs;
   /** Set while another try may bring more. */
   readonly failure?: unknown;
+  /** Whether all else of a completed run is stored. */
+  readonly lacksOnlyCheckpoint: boolean;
 }
 
 /** Stores what an ended run left, over as many tries as it takes. No try loses an earlier one's. */
@@ -66,6 +68,7 @@ export class Harvest {
     for (const { name, bytes } of listed.toSorted((a, b) => a.bytes - b.bytes)) {
       if ((room -= bytes) >= 0) await attempt(name, () => folder.keepOutput(name, bytes));
     }
+    const hasAllElse = !failure;
     if (isCompleted) await keepCheckpoint();
 
     const files = listed.flatMap(({ name }): NamedBlob[] => {
@@ -93,6 +96,7 @@ export class Harvest {
         warnings: summarised(warnings),
       },
       failure,
+      lacksOnlyCheckpoint: isCompleted && hasAllElse && (!files.length || fileList !== undefined),
     };
   }
 

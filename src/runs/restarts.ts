@@ -34,7 +34,7 @@ export async function prepareRestart(
   ending: Ending,
   isOutOfReach: boolean,
 ): Promise<{ logBytes?: EarlierAttempts["logBytes"]; error?: string }> {
-  if (ending.status !== "lost" || !run.spec.maxRestarts) return {};
+  if (ending.status !== "lost" || !run.spec.maxRestarts || run.stopRequested) return {};
   const obstacle = isOutOfReach ? UNCONFIRMED : await obstacleTo(parts, tenant, run, ending);
   if (obstacle) return { error: `${ending.error} There was no restart, since ${obstacle}.` };
   const sizeOf = (log: LogName): Promise<number> =>

@@ -8,6 +8,8 @@ import { cellsOf, executions, latestExecution } from "./executions.js";
 
 const REBUILT =
   "The machine's notebook could not be fetched. The one that is kept has every cell that was sent, without outputs; what they printed is in stdout.";
+const NOT_REBUILT =
+  "The machine's notebook could not be fetched, nor could one be stored in its place. The audit trail has every cell that was sent.";
 
 export interface NotebookParts {
   readonly store: Store;
@@ -24,17 +26,19 @@ export async function withNotebook(
 ): Promise<Ending> {
   const { store, blobs, outputs } = parts;
   try {
+    if (!(await latestExecution(store.reader(tenant), run.id))) return ending;
     const files = await outputs.files(tenant, { ...run, outputs: ending.outputs });
-    const hasOne = files.some(({ name }) => name === NOTEBOOK_NAME);
-    if (hasOne || !(await latestExecution(store.reader(tenant), run.id))) return ending;
+    if (files.some(({ name }) => name === NOTEBOOK_NAME)) return ending;
     const notebook = await blobs.put(tenant, notebookOf(parts, tenant, run));
     const all = [...files, { name: NOTEBOOK_NAME, ...notebook }];
     const fileList = await blobs.put(tenant, JSON.stringify(all));
     const warnings = [REBUILT, ...(ending.outputs?.warnings ?? [])];
     return { ...ending, outputs: { ...ending.outputs, fileList, warnings } };
   } catch {
-    // The ending must be told, also on a full disk. The audit trail still has the cells.
-    return ending;
+    // The ending must be told, also on a full disk. A stored list of files may have the notebook.
+    if (ending.outputs?.fileList) return ending;
+    const warnings = [NOT_REBUILT, ...(ending.outputs?.warnings ?? [])];
+    return { ...ending, outputs: { ...ending.outputs, warnings } };
   }
 }
 

@@ -101,6 +101,8 @@ async function wholeReply(
 
   const nextFile = firstFile + files.length;
   const next_cursor = nextFile < allFiles.length ? String(nextFile) : undefined;
+  if (run.spec.live && allFiles.some(({ name }) => name === NOTEBOOK_NAME))
+    hints.unshift(`All that ran is in ${NOTEBOOK_NAME}.`);
   if ("result_bytes" in result)
     hints.push('The result is too large to show: read it with file="result".');
   if (run.outputs?.warnings.length) hints.push("Something was left out: see warnings.");
@@ -219,8 +221,7 @@ async function whatNext(
   const ended = (text: string): string => text + lowered + deliveryTrouble(deliveries);
   if (run.outputsRemovedAt) return `It ended as ${run.status}.`;
   if (run.spec.live && run.startedAt !== undefined) {
-    if (hasEnded(run.status))
-      return ended(`${describeClosing(run)} All that ran is in ${NOTEBOOK_NAME}.`);
+    if (hasEnded(run.status)) return ended(describeClosing(run));
     return isClosing(run)
       ? `The runtime is closing.${delay} ${wait}`
       : "The runtime is open. Its notebook and files are here after close_runtime.";

@@ -1,8 +1,10 @@
+import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
+import { runs } from "../../src/runs/run.js";
 import { describeWith } from "../backends/tools.js";
 import { signIn } from "../console/fixture.js";
 import { ComputerPool } from "../stand-ins/google/colab.js";
@@ -114,6 +116,44 @@ describeWith("SeaweedFS", hasSeaweed, "a server with its blobs in S3", () => {
     });
   });
 
+  test("has `wait` and `logs --follow` ride out an outage", async () => {
+    const [bucket, witness] = [await newBucket(), new Witness()];
+    const link = await linkTo(bucket.S3_ENDPOINT);
+    const { gate } = await install({ ...FREE, ...bucket, S3_ENDPOINT: link.url });
+    await gate.serve();
+    const agent = await gate.agent();
+    const ended = await agent.submit(MAKES, { wait_seconds: 50 });
+    const { run_id } = await agent.submit(witness.code);
+    await expect.poll(() => witness.starts()).toHaveLength(1);
+    const follower = gate.spawn(["logs", "--follow", run_id]);
+    await once(follower.stdout!, "data");
+    await gate.run(["stop"]);
+    link.cut();
+    await gate.serve();
+    const waiter = gate.spawn(["wait", ended.run_id]);
+    const said = ["", ""];
+    const ends = [follower, waiter].map(async (child, index) => {
+      child.stderr!.on("data", (part) => (said[index] += part));
+      return (await once(child, "exit"))[0];
+    });
+    witness.letGo();
+    await expect.poll(() => said.join("|")).toMatch(/S3 bucket.*Waiting.*\|.*S3 bucket.*Waiting/s);
+    link.mend();
+    expect(await Promise.all(ends)).toEqual([0, 0]);
+  });
+
+  test("says in a budget's summary that its results cannot be shown", async () => {
+    const { gate, link } = await behindLink({});
+    const wanted = { units: 1, hours: 1, hardware: "local", reason: "Night" };
+    const budget = await gate.agent.call("request_budget", wanted);
+    await gate.admin.approve(budget);
+    await gate.agent.submit(MAKES, { wait_seconds: 50 });
+    link.cut();
+    await gate.agent.call("cancel_request", { request_id: budget.request_id });
+    const { text } = await gate.inbox.waitFor(/Summary of a budget: 1 run/);
+    expect(text).toMatch(/The results cannot be shown[^]*S3 bucket/);
+  });
+
   test("takes an outage for no loss: not of a named task's file, nor of a sweep's results", async () => {
     const { gate, link } = await behindLink(FREE);
     const { agent, inbox } = gate;
@@ -160,6 +200,23 @@ describeWith("SeaweedFS", hasSeaweed, "a server with its blobs in S3", () => {
   describeWith("Jupyter", hasJupyter, "on Colab", () => {
     const pool = new ComputerPool();
     afterAll(() => pool.close());
+
+    test("cancels a lost run whose restart waits for the bucket", async () => {
+      const [clock, witness] = [new TestClock(), new Witness()];
+      const google = await startGoogle({ pool, clock });
+      onTestFinished(google.close);
+      const { gate, link, running, told } = await behindLink(google.settings, clock);
+      const { run_id } = await running(witness, { hardware: "cpu", max_restarts: 1 });
+      link.cut();
+      await google.colab.vanish(google.colab.runtimes()[0]!);
+      const stored = () => gate.store.reader("default").get(runs, run_id);
+      await clock.until(async () => (await stored())?.ending, SECOND);
+      const cancelling = gate.agent.try("cancel_run", { run_id });
+      await clock.until(async () => !(await told({ run_id })).includes("is running"), SECOND);
+      await cancelling;
+      expect(await told({ run_id })).toContain("is lost");
+      expect(google.colab.created).toHaveLength(1);
+    });
 
     test("takes no VM during an outage, and keeps none past its cap", async () => {
       const [clock, witness] = [new TestClock(), new Witness()];

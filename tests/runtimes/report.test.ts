@@ -130,6 +130,7 @@ describeWith("jupyter_server and matplotlib", hasJupyter && hasKernel, "a live r
       message: expect.stringMatching(/was lost.*open_runtime gives a new one/),
     });
     expect((await gate.agent.peek(run)).warnings[0]).toMatch(/every cell that was sent/);
+    expect((await gate.agent.try("get_results", run)).message).toContain("All that ran is in");
     const { cells } = await notebookOf(gate.url, KEYS.agent, run.run_id);
     expect(cells.map((each: any) => each.source.slice(0, 6))).toEqual([
       "import",

@@ -1,6 +1,7 @@
 // What admins are told of a run that has not ended.
 import { formatMinutes, formatSeconds } from "../../base/format.js";
 import { lastLines } from "../../base/text.js";
+import { isBilled } from "../../base/units.js";
 import { type Block, facts, type Message, paragraph, quoted } from "../../notify/message.js";
 import type { Addressee } from "../../notify/people.js";
 import { mustGet } from "../../store/store.js";
@@ -92,13 +93,16 @@ export async function composeStuck(
     run.delay === NO_BUCKET
       ? ["S3 does not take", "mend what `colab-gate doctor` finds"]
       : ["No room for", "make room on the server's disk"];
+  const outlook = isBilled(run.spec)
+    ? `Its machine is kept and billed meanwhile, until its cap at the latest. Before then, ${remedy}`
+    : `Nothing is lost: ${remedy}`;
   return {
     title: `${title} the outputs of ${nameOf(run.spec)}`,
     tone: "bad",
     thread: run.id,
     blocks: [
       paragraph(
-        `The code of ${run.id} has ended, but the server cannot store what it left. Nothing is lost: ${remedy}, and the run finishes by itself. Cancelling the run drops what does not fit.`,
+        `The code of ${run.id} has ended, but the server cannot store what it left. ${outlook}, and the run finishes by itself. Cancelling the run drops what does not fit.`,
       ),
     ],
   };

@@ -1,4 +1,4 @@
-import { SECOND } from "../../base/clock.js";
+import { MINUTE, SECOND } from "../../base/clock.js";
 import { abortable } from "../../base/patience.js";
 import { fitJson } from "../../base/text.js";
 import { isBilled } from "../../base/units.js";
@@ -23,6 +23,8 @@ const RUNNER_GRACE = 10 * SECOND;
 const UPLOAD_GRACE = 45 * SECOND;
 /** For fetching from a billed machine, after the cap. The ceiling has two minutes for this and the release. */
 export const FETCH_GRACE = 90 * SECOND;
+/** How long a completed run's machine is paid for, when only its checkpoint cannot be stored. */
+const CHECKPOINT_PATIENCE = 5 * MINUTE;
 const ERROR_BYTES = 16_000;
 /** A start that is older than this when it is picked up was cut short by a crash. */
 const STALE_START_SECONDS = 5;
@@ -203,12 +205,16 @@ export class Execution {
     folder.cutOffBy(tooLate.signal);
     const copyCheckpoint = (): Promise<void> =>
       abortable(this.attendant.checkpoints.copyLast(folder), tooLate.signal);
-    const { outputs, failure } = await harvest
+    const { outputs, failure, lacksOnlyCheckpoint } = await harvest
       .gather(folder, copyCheckpoint)
       .finally(cancelTimeout);
 
     this.memory.salvage = { ...ending, outputs };
-    if (failure && !tooLate.signal.aborted && !run.stopRequested) throw failure;
+    const isNotWorthIt =
+      isBilled(this.backend) &&
+      lacksOnlyCheckpoint &&
+      clock.now() - harvest.startedAt >= CHECKPOINT_PATIENCE;
+    if (failure && !tooLate.signal.aborted && !run.stopRequested && !isNotWorthIt) throw failure;
     return this.memory.salvage;
   }
 }
