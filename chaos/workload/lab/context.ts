@@ -29,7 +29,8 @@ export const contextStories: Record<string, Story> = {
     for (const name of [uid, title])
       await client.call("import_calendar", { ics: calendarOf(uid, name) });
     await stage.nextKill();
-    const span = { type: "event", from: DAYS[0], to: "2200-02-01" };
+    // A bare date is read in the server's zone, which differs from one campaign to the next.
+    const span = { type: "event", from: "2199-12-01", to: "2200-02-01" };
     const { items = [] } =
       (await client.call<{ items: Record<string, string>[] }>("list_items", span)).data ?? {};
     const wanted = DAYS.map((day) => `${title} ${day}`);
