@@ -8,7 +8,7 @@ import { follow } from "./follow.js";
 import { ignoredSettings } from "./ignored-settings.js";
 import { onInterruption } from "./interruption.js";
 import { taskNamed } from "./named-task.js";
-import { pastOutage } from "./outage.js";
+import { OutageError, pastOutage } from "./outage.js";
 import { print, printJson, warn } from "./output.js";
 import { readParams, readSweep } from "./params.js";
 import {
@@ -97,7 +97,13 @@ export async function run(
 
 async function announce(client: AgentClient, submitted: Submitted): Promise<void> {
   warn(describeSubmitted(submitted));
-  const { caution } = await pastOutage(() => client.get<RunPosition>(runPath(submitted.run_id)));
+  const { caution } = await client
+    .get<RunPosition>(runPath(submitted.run_id))
+    .catch((error: unknown) => {
+      // The run is made, and `--detach` must still give its id and return.
+      if (error instanceof OutageError) return { caution: error.message };
+      throw error;
+    });
   if (caution) warn(caution);
   if (submitted.status === "awaiting_approval") warn(describeHold(submitted));
   if (submitted.status === "denied") warn("This run was denied, which stands for an hour.");

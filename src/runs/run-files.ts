@@ -56,6 +56,8 @@ export class RunFiles {
 
   async log(tenant: string, id: string, name: LogName, offset: number): Promise<Download> {
     const log = await this.parts.outputs.log(tenant, await this.withOutputs(tenant, id), name);
+    // As for a file: an outage can be named only before the stream has begun.
+    if (offset < log.bytes) await log.read({ offset, length: 1 });
     return { bytes: Math.max(log.bytes - offset, 0), content: pieces(log, offset) };
   }
 

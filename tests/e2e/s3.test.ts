@@ -130,16 +130,16 @@ describeWith("SeaweedFS", hasSeaweed, "a server with its blobs in S3", () => {
     await gate.run(["stop"]);
     link.cut();
     await gate.serve();
-    const waiter = gate.spawn(["wait", ended.run_id]);
-    const said = ["", ""];
-    const ends = [follower, waiter].map(async (child, index) => {
+    const ofEnded = [["wait"], ["logs", "--follow"]].map((it) => gate.spawn([...it, ended.run_id]));
+    const said = ["", "", ""];
+    const ends = [follower, ...ofEnded].map(async (child, index) => {
       child.stderr!.on("data", (part) => (said[index] += part));
       return (await once(child, "exit"))[0];
     });
     witness.letGo();
-    await expect.poll(() => said.join("|")).toMatch(/S3 bucket.*Waiting.*\|.*S3 bucket.*Waiting/s);
+    await expect.poll(() => said.filter((it) => /S3 bucket.*Waiting/.test(it))).toHaveLength(3);
     link.mend();
-    expect(await Promise.all(ends)).toEqual([0, 0]);
+    expect(await Promise.all(ends)).toEqual([0, 0, 0]);
   });
 
   test("says in a budget's summary that its results cannot be shown", async () => {

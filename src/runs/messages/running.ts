@@ -94,7 +94,7 @@ export async function composeStuck(
       ? ["S3 does not take", "mend what `colab-gate doctor` finds"]
       : ["No room for", "make room on the server's disk"];
   const outlook = isBilled(run.spec)
-    ? `Its machine is kept and billed meanwhile, until its cap at the latest. Before then, ${remedy}`
+    ? `Its machine is kept and billed meanwhile, until its cap at the latest, or for five minutes if the run completed and only its checkpoint is left. Before then, ${remedy}`
     : `Nothing is lost: ${remedy}`;
   return {
     title: `${title} the outputs of ${nameOf(run.spec)}`,

@@ -3,7 +3,7 @@ import { abortable } from "../../base/patience.js";
 import { fitJson } from "../../base/text.js";
 import { isBilled } from "../../base/units.js";
 import { appendEvent } from "../../events/events.js";
-import { BucketError } from "../../store/errors.js";
+import { BucketError, isStorageFailure } from "../../store/errors.js";
 import { type Backend, type BackendObserver, MachineLostError, NotNowError } from "../backend.js";
 import { Harvest } from "../harvest.js";
 import { findRun, markSweepRunning, saveRun, STARTED_TOPIC } from "../lifecycle.js";
@@ -39,6 +39,7 @@ export interface Memory {
   troubleSince?: number;
   /** When Drive was first asked for the ended run's outputs. */
   driveAskedAt?: number;
+  checkpointStuckSince?: number;
   attendant?: Attendant;
   harvest?: Harvest;
   /** The ending with the outputs so far, for when no more can be had. */
@@ -213,7 +214,8 @@ export class Execution {
     const isNotWorthIt =
       isBilled(this.backend) &&
       lacksOnlyCheckpoint &&
-      clock.now() - harvest.startedAt >= CHECKPOINT_PATIENCE;
+      isStorageFailure(failure) &&
+      clock.now() - (this.memory.checkpointStuckSince ??= clock.now()) >= CHECKPOINT_PATIENCE;
     if (failure && !tooLate.signal.aborted && !run.stopRequested && !isNotWorthIt) throw failure;
     return this.memory.salvage;
   }
