@@ -116,8 +116,8 @@ export const PATCHES: readonly Patch[] = [
     name: "nothing-is-reserved",
     promise: 3,
     file: "src/policy/ledger.ts",
-    find: "const open = Object.values(reservations);",
-    put: "const open = [];",
+    find: "const reserved = sumOf(reservations);",
+    put: "const reserved = 0;",
   },
   {
     name: "overall-budget-is-ignored",
