@@ -156,7 +156,8 @@ export const PATCHES: readonly Patch[] = [
     promise: 5,
     file: "src/store/lowdb/lowdb-store.ts",
     find: "await this.db.write();",
-    put: "await this.db.write().catch(() => {});",
+    // Archiving stops too, or the next start would refuse the store before the checker has read it.
+    put: "await this.db.write().catch(() => void (this.archiving = new Promise(() => {})));",
   },
   {
     name: "deleted-item-stays",
