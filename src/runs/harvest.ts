@@ -68,8 +68,6 @@ export class Harvest {
     for (const { name, bytes } of listed.toSorted((a, b) => a.bytes - b.bytes)) {
       if ((room -= bytes) >= 0) await attempt(name, () => folder.keepOutput(name, bytes));
     }
-    const hasAllElse = !failure;
-    if (isCompleted) await keepCheckpoint();
 
     const files = listed.flatMap(({ name }): NamedBlob[] => {
       const blob = this.stored.get(name);
@@ -78,6 +76,9 @@ export class Harvest {
     const fileList = await this.storeList(files).catch(
       (error: unknown) => void (failure ??= error),
     );
+    const lacksOnlyCheckpoint = isCompleted && !failure;
+    if (isCompleted) await keepCheckpoint();
+
     const missing = [
       ...(this.stored.has(RESULT) ? [] : ["The result"]),
       ...(this.stored.has(LOGS) ? [] : ["The end of the logs"]),
@@ -96,7 +97,7 @@ export class Harvest {
         warnings: summarised(warnings),
       },
       failure,
-      lacksOnlyCheckpoint: isCompleted && hasAllElse && (!files.length || fileList !== undefined),
+      lacksOnlyCheckpoint,
     };
   }
 

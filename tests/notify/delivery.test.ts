@@ -1,5 +1,4 @@
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { HOUR, SECOND } from "../../src/base/clock.js";
 import { SMTP_LOGIN } from "../stand-ins/inbox.js";
@@ -120,15 +119,12 @@ describe("promise 6: every ending is told", () => {
   test("when outputs cannot be stored: first that, then the ending with the outputs", async () => {
     const gate = await TestGate.start(FREE);
     const task_id = await gate.agent.upload("open('model.bin', 'w').write('weights')");
-    const incoming = join(gate.home.blobs, ".incoming");
-    rmSync(incoming, { recursive: true });
-    writeFileSync(incoming, "");
+    const mend = gate.breakBlobs();
     const { run_id } = await gate.agent.call("run_calculation", { task_id });
     await gate.inbox.waitFor(/No room for the outputs/, run_id);
     expect((await gate.agent.try("get_results", { run_id })).message).toContain("no room");
 
-    rmSync(incoming);
-    mkdirSync(incoming);
+    mend();
     await inTime(gate, () => gate.inbox.all(/Completed/)).toHaveLength(1);
     expect((await gate.agent.call("get_results", { run_id, file: "model.bin" })).content).toBe(
       "weights",

@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { MINUTE } from "../../src/base/clock.js";
@@ -116,14 +116,12 @@ test("a run's last checkpoint waits for room, as its outputs do", async () => {
   const run = await gate.agent.submit(
     "from colab_gate import checkpoint_dir\n(checkpoint_dir / 'state').write_text('1')",
   );
-  const obstacle = join(gate.home.blobs, ".incoming");
-  rmSync(obstacle, { recursive: true });
-  writeFileSync(obstacle, "");
+  const mend = gate.breakBlobs();
   await gate.admin.approve(run);
   const passUntil = (subject: RegExp) =>
     gate.clock.until(() => gate.inbox.all(subject).length > 0, 5000);
   await passUntil(/No room for the outputs|Completed/);
-  rmSync(obstacle);
+  mend();
   await passUntil(/Completed/);
   expect((await gate.agent.peek(run)).checkpoint).toMatchObject({ files: 1 });
 });

@@ -1,5 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { packagePath } from "../../src/base/package.js";
@@ -409,8 +408,7 @@ time.sleep(99)`;
       const witness = new Witness();
       const { gate, colab, clock, running, inTime } = await onColab();
       const run = await running(witness, { max_minutes: 10 });
-      rmSync(join(gate.home.blobs, ".incoming"), { recursive: true });
-      writeFileSync(join(gate.home.blobs, ".incoming"), "");
+      gate.breakBlobs();
       witness.letGo();
       await gate.inbox.waitFor(/No room/);
       clock.advance(11 * MINUTE);

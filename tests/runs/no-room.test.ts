@@ -1,6 +1,4 @@
 // What a run's ending does about blobs that cannot be written, where a VM is or was billed.
-import { rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { SECOND } from "../../src/base/clock.js";
 import { describeWith } from "../backends/tools.js";
@@ -13,12 +11,6 @@ import { withDrive } from "./drive.js";
 
 const pool = new ComputerPool();
 afterAll(() => pool.close());
-
-function fillDisk({ home }: TestGate) {
-  const incoming = join(home.blobs, ".incoming");
-  rmSync(incoming, { recursive: true, force: true });
-  writeFileSync(incoming, "");
-}
 
 function ending({ clock, agent }: TestGate, run: { run_id: string }) {
   return clock.until(async () => {
@@ -35,7 +27,7 @@ describeWith("Jupyter", hasJupyter && hasKernel, "with no room on the server's d
     const run = await gate.agent.submit(code, { hardware: "a100", max_minutes: 60 });
     await gate.admin.approve(run);
     await expect.poll(() => witness.starts()).toHaveLength(1);
-    fillDisk(gate);
+    gate.breakBlobs();
     witness.letGo();
     await gate.inbox.waitFor(/No room for the outputs/, "kept and billed meanwhile");
 
@@ -62,7 +54,7 @@ describeWith("Jupyter", hasJupyter && hasKernel, "with no room on the server's d
     const [runtime] = colab.runtimes();
     await colab.vanish(runtime!);
     // A start clears the folder, so the disk fills once the server is back.
-    drive.fail({ on: ({ kind }) => kind === "download" && (fillDisk(gate), false) });
+    drive.fail({ on: ({ kind }) => kind === "download" && (gate.breakBlobs(), false) });
     await gate.restart();
 
     expect(await ending(gate, run)).toMatchObject({
@@ -75,7 +67,7 @@ describeWith("Jupyter", hasJupyter && hasKernel, "with no room on the server's d
   test("a lost runtime does not name a notebook that could not be kept", async () => {
     const { gate, colab } = await withDrive({}, pool);
     const run = { run_id: (await cell(gate.agent, "1")).runtime_id };
-    fillDisk(gate);
+    gate.breakBlobs();
     await colab.vanish(colab.runtimes()[0]!);
 
     expect(await ending(gate, run)).toMatchObject({

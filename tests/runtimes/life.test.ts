@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join, normalize } from "node:path";
 import { expect, test } from "vitest";
 import { MINUTE, SECOND } from "../../src/base/clock.js";
@@ -131,9 +131,7 @@ describeWith("ipykernel", hasKernel, "an open runtime", () => {
       gate.agent,
       "import time\nopen('f', 'w').close()\nclass Stuck:\n  def to_dict(self): time.sleep(999)\nresult = Stuck()",
     );
-    const incoming = join(gate.home.blobs, ".incoming");
-    mkdirSync(gate.home.blobs, { recursive: true });
-    writeFileSync(incoming, "");
+    const mend = gate.breakBlobs();
     await gate.store.transaction("default", async (tx) =>
       beginClosing(tx, await findRun(tx, run_id), "agent"),
     );
@@ -146,8 +144,7 @@ describeWith("ipykernel", hasKernel, "an open runtime", () => {
     const again = await gate.agent.call("open_runtime", { max_minutes: 600, wait_seconds: 0 });
     expect(again.runtime_id).not.toBe(run_id);
     await gate.agent.call("cancel_run", { run_id: again.runtime_id });
-    rmSync(incoming);
-    mkdirSync(incoming);
+    mend();
     await passUntil(/Completed/);
     expect((await gate.agent.peek({ run_id })).files).toContainEqual({ name: "f", bytes: 0 });
   });

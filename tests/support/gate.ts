@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
@@ -115,6 +115,18 @@ export class TestGate {
   /** An agent with a new named key. */
   async agentNamed(name: string, terms: object = {}, tenant?: string): Promise<Agent> {
     return Agent.overHttp(this.url, await this.admin.createKey(name, terms, tenant));
+  }
+
+  /** Makes storing a file fail, as on a full disk, and returns the function that mends it. */
+  breakBlobs(): () => void {
+    const incoming = join(this.home.blobs, ".incoming");
+    rmSync(incoming, { recursive: true, force: true });
+    mkdirSync(this.home.blobs, { recursive: true });
+    writeFileSync(incoming, "");
+    return () => {
+      rmSync(incoming);
+      mkdirSync(incoming);
+    };
   }
 
   /** Makes every commit fail, and returns the function that mends it. */
